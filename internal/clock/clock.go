@@ -1,0 +1,104 @@
+// Package clock tells which slot it is, cheaply enough to ask on every hit.
+package clock
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	noLease = math.MinInt64
+
+	// margin is how long before a second's end its lease is revoked. It has to
+	// cover a timer that fires late on a busy machine.
+	margin = 100 * time.Millisecond
+
+	// A lease is granted once busyReads come within busySpan: 10,000 a second.
+	// A quieter process can afford the real clock, and is the kind that a
+	// platform freezes between requests.
+	busyReads = 256
+	busySpan  = busyReads * time.Second / 10_000
+)
+
+// Clock divides a source of time into slots that are aligned to the epoch.
+//
+// Reading the time costs more than the rest of a hit. So under load the
+// current slot is cached as a lease, which a timer revokes shortly before the
+// second ends. Only a process that was frozen can see a stale lease, and its
+// first call of Read ends it.
+type Clock struct {
+	lease  atomic.Int64
+	source func() int64
+	width  int64
+	leases bool
+
+	_         [64]byte // keeps the writes below off the cache line that every hit reads
+	reads     atomic.Int64
+	busySince atomic.Int64
+}
+
+// New returns a Clock on a source of Unix nanoseconds that keeps real time.
+func New(source func() int64, width time.Duration) *Clock {
+	c := &Clock{source: source, width: int64(width), leases: true}
+	c.Revoke()
+	return c
+}
+
+// Manual returns a Clock on a source that may jump, so it never caches.
+func Manual(source func() time.Time, width time.Duration) *Clock {
+	c := New(func() int64 { return source().UnixNano() }, width)
+	c.leases = false
+	return c
+}
+
+// Slot returns the current slot, from the lease if there is one.
+func (c *Clock) Slot() int64 {
+	if slot := c.lease.Load(); slot != noLease {
+		return slot
+	}
+	return c.slotWithoutLease()
+}
+
+func (c *Clock) slotWithoutLease() int64 {
+	now := c.source()
+	slot := c.SlotOf(now)
+	end := (FloorDiv(now, int64(time.Second))+1)*int64(time.Second) - int64(margin)
+	if c.leases && now < end && c.reads.Add(1)%busyReads == 0 &&
+		now-c.busySince.Swap(now) < int64(busySpan) && c.lease.CompareAndSwap(noLease, slot) {
+		time.AfterFunc(time.Duration(end-c.source()), c.Revoke)
+	}
+	return slot
+}
+
+// Read returns the real time, in Unix nanoseconds, and its slot.
+func (c *Clock) Read() (now, slot int64) {
+	now = c.source()
+	slot = c.SlotOf(now)
+	if leased := c.lease.Load(); leased != noLease && leased != slot {
+		c.Revoke()
+	}
+	return now, slot
+}
+
+// Revoke ends the lease.
+func (c *Clock) Revoke() { c.lease.Store(noLease) }
+
+// SlotOf returns the slot of a time in Unix nanoseconds.
+func (c *Clock) SlotOf(nanos int64) int64 { return FloorDiv(nanos, c.width) }
+
+// SlotAt returns the slot of t, however far away t is.
+func (c *Clock) SlotAt(t time.Time) int64 { return FloorDiv(t.Unix(), c.width/int64(time.Second)) }
+
+// Start returns the instant at which a slot begins.
+func (c *Clock) Start(slot int64) time.Time { return time.Unix(slot*(c.width/int64(time.Second)), 0) }
+
+// FloorDiv returns a/b rounded down, for b > 0. Go's division rounds towards
+// zero, which would make the slot at the epoch twice as wide.
+func FloorDiv(a, b int64) int64 {
+	q := a / b
+	if a%b < 0 {
+		q--
+	}
+	return q
+}
