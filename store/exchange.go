@@ -1,0 +1,116 @@
+package store
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+//go:embed write.lua
+var writeSource string
+
+var writeScript = newScript(writeSource)
+
+// Read asks one bucket for this writer's mark and up to MaxFields fields, all
+// as of one instant.
+type Read struct {
+	Bucket Bucket
+	Fields []Field
+
+	Mark   Mark
+	Values []string // one for each field, empty where there is none
+	Err    error
+}
+
+// Write offers a batch to a bucket and then reads it, in one step and always on
+// the primary. The batch is applied only if the bucket's mark is at After, so a
+// copy that arrives twice, late or out of order changes nothing.
+type Write struct {
+	Read
+
+	Batch *Batch // nil to only read and renew the TTL
+	After int64
+	Leave Mark
+	TTL   time.Duration // never shortens the bucket's
+}
+
+// Exchange runs the writes and then the reads in one round trip, and fills in
+// their results. An error does not prove that a write was not applied.
+func (s *Store) Exchange(ctx context.Context, writes []Write, reads []*Read) {
+	cmds := pipeline(ctx, s.rdb, func(withSource bool) []redis.Cmder {
+		cmds := make([]redis.Cmder, 0, len(writes)+len(reads))
+		for i := range writes {
+			cmds = append(cmds, s.writeCmd(ctx, &writes[i], withSource))
+		}
+		for _, r := range reads {
+			cmds = append(cmds, s.readCmd(ctx, r))
+		}
+		return cmds
+	})
+	for i := range writes {
+		s.fill(&writes[i].Read, cmds[i])
+	}
+	for i, r := range reads {
+		s.fill(r, cmds[len(writes)+i])
+	}
+}
+
+func (s *Store) writeCmd(ctx context.Context, w *Write, withSource bool) redis.Cmder {
+	var batch Batch
+	if w.Batch != nil {
+		batch = *w.Batch
+	}
+	kind, n := "add", int(batch.fields)
+	if batch.reset {
+		kind = "reset"
+	}
+	parts, rest := make([]string, 2*n), batch.pairs
+	for i := range n {
+		parts[i], rest = cutSized(rest)
+		parts[n+i], rest = cutSized(rest)
+	}
+	args := writeScript.call(withSource, s.bucketKey(w.Bucket), 6+2*n+len(w.Fields))
+	args = append(args, w.After, w.Leave.pack(), max(1, int64(w.TTL/time.Second)), kind, n, &s.markField)
+	return redis.NewStringSliceCmd(ctx, appendArgs(appendArgs(args, parts), w.Fields)...)
+}
+
+func (s *Store) readCmd(ctx context.Context, r *Read) redis.Cmder {
+	args := append(make([]any, 0, 3+len(r.Fields)), "hmget", s.bucketKey(r.Bucket), &s.markField)
+	return redis.NewStringSliceCmd(ctx, appendArgs(args, r.Fields)...)
+}
+
+// appendArgs passes pointers, which go into an interface without allocating.
+func appendArgs(args []any, values []string) []any {
+	for i := range values {
+		args = append(args, &values[i])
+	}
+	return args
+}
+
+func (s *Store) fill(r *Read, cmd redis.Cmder) {
+	values, err := replyStrings(cmd, 1+len(r.Fields))
+	if err == nil {
+		r.Values = values[1:]
+		r.Mark, err = parseMark(values[0])
+	}
+	r.Err = s.bucketError(r.Bucket, err)
+}
+
+// bucketError tells a fault of one bucket, which it makes an ErrCorrupt that
+// names the Redis key, from a fault of the server or the network.
+func (s *Store) bucketError(b Bucket, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, ErrCorrupt):
+		return fmt.Errorf("%s: %w", s.bucketKey(b), err)
+	case strings.Contains(err.Error(), "WRONGTYPE"), strings.Contains(err.Error(), "HITRINGCORRUPT"):
+		return fmt.Errorf("%s: %w: %w", s.bucketKey(b), ErrCorrupt, err)
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package store
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/hitring/hitring/internal/clock"
+)
+
+const (
+	// Shards is how many ways a counter's keys are split.
+	Shards = 16
+
+	// BucketSlots is how many slots one bucket holds.
+	BucketSlots = 60
+
+	// root starts every key name, and carries the format's version.
+	root = "hitring:1:"
+
+	// indexKey lists the counters. It shares the registries' tag.
+	indexKey = root + "{04s}:counters"
+)
+
+// tags[i] hashes to cluster slot 1024*i + 512, so that any even split of the
+// slots is an even split of the shards.
+var tags = [Shards]string{
+	"04s", "003", "pt6", "4x6", "0ay", "0e9", "4mt", "4i4",
+	"265", "22u", "c0h", "6zp", "gio", "od7", "6o2", "6kr",
+}
+
+// A name has no braces, which would move its keys to another slot, and nothing
+// that needs quoting in an ACL pattern or on a terminal.
+var validName = regexp.MustCompile(`^[A-Za-z0-9._:/-]+$`)
+
+const maxName = 128
+
+func checkName(name string) error {
+	if len(name) > maxName || !validName.MatchString(name) {
+		return fmt.Errorf("name %.140q is not 1 to %d letters, digits or any of . _ : / -", name, maxName)
+	}
+	return nil
+}
+
+// ShardOf returns the shard that holds a counted key.
+func ShardOf(key string) int { return int(xxhash.Sum64String(key) % Shards) }
+
+// BucketOf returns the index of the bucket that holds a slot.
+func BucketOf(slot int64) int64 { return clock.FloorDiv(slot, BucketSlots) }
+
+// Bucket names one Redis hash of a counter: 60 slots of one shard.
+type Bucket struct {
+	Shard int
+	Index int64
+}
+
+func (s *Store) bucketKey(b Bucket) string {
+	var digits [20]byte
+	return s.shardPrefix[b.Shard] + string(strconv.AppendInt(digits[:0], b.Index, 10))
+}
+
+func shardPrefix(name string, shard int) string { return root + name + ":{" + tags[shard] + "}:" }
+
+func registryKey(name string) string { return shardPrefix(name, 0) + "registry" }
+
+// Field names an entry of a bucket. Its first byte tells its kind.
+type Field = string
+
+const (
+	// TotalField holds the sum of all keys in the bucket.
+	TotalField Field = "t"
+
+	// StampField changes with every write to the bucket.
+	StampField Field = "v"
+
+	countKind  = "k"
+	floorKind  = "r"
+	markKind   = "m"
+	serverKind = "s:" // in the registry
+)
+
+// CountField returns the field that holds a key's counts.
+func CountField(key string) Field { return countKind + key }
+
+// FloorField returns the field that holds what resets have taken from a key.
+func FloorField(key string) Field { return floorKind + key }
