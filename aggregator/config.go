@@ -1,0 +1,71 @@
+package aggregator
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/hitring/hitring/internal/engine"
+	"github.com/hitring/hitring/internal/ring"
+)
+
+const (
+	minFlushInterval, maxFlushInterval = time.Millisecond, 24 * time.Hour
+	minMemory                          = 16 << 10
+)
+
+// Config describes a counter and this server's part in it. Only Name is required.
+type Config struct {
+	// Name is 1 to 128 letters, digits or any of . _ : / -. Counters of
+	// different names share nothing.
+	Name string
+
+	// Retention is the longest window: a multiple of Resolution, up to 86,400
+	// times it. The default is an hour. Servers may differ, and Redis keeps the
+	// longest.
+	Retention time.Duration
+
+	// Resolution is the width of a slot: time.Second, which is the default,
+	// time.Minute or time.Hour. All servers of a counter must agree.
+	Resolution time.Duration
+
+	// FlushInterval is how often hits go to Redis, and so how much of them other
+	// servers miss and a crash loses. It is from 1 ms to 24 h; the default is 1 s.
+	FlushInterval time.Duration
+
+	// MaxMemory is about how many bytes the Counter may hold, from 16 KiB. The
+	// default, 64 MiB, carries some 300,000 short keys through an outage.
+	MaxMemory int64
+
+	// Logger hears of each trouble when it begins, never per hit or per flush.
+	// The default is slog.Default().
+	Logger *slog.Logger
+
+	// TestClock replaces Redis's clock. It is called from several goroutines.
+	TestClock func() time.Time
+}
+
+func (c Config) withDefaults() engine.Config {
+	c.Retention = cmp.Or(c.Retention, time.Hour)
+	c.Resolution = cmp.Or(c.Resolution, time.Second)
+	c.FlushInterval = cmp.Or(c.FlushInterval, time.Second)
+	c.MaxMemory = cmp.Or(c.MaxMemory, 64<<20)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return engine.Config(c)
+}
+
+func checkConfig(c engine.Config) error {
+	switch {
+	case c.Resolution != time.Second && c.Resolution != time.Minute && c.Resolution != time.Hour:
+		return fmt.Errorf("%w: Resolution is %v, and must be a second, a minute or an hour", ErrInvalid, c.Resolution)
+	case c.Retention < 0 || c.Retention%c.Resolution != 0 || c.Retention/c.Resolution > ring.MaxSlots:
+		return fmt.Errorf("%w: Retention is %v, and must be 1 to %d times the Resolution, %v",
+			ErrInvalid, c.Retention, ring.MaxSlots, c.Resolution)
+	case c.FlushInterval < minFlushInterval || c.FlushInterval > maxFlushInterval:
+		return fmt.Errorf("%w: FlushInterval is %v, and must be from %v to %v", ErrInvalid, c.FlushInterval, minFlushInterval, maxFlushInterval)
+	case c.MaxMemory < minMemory:
+		return fmt.Errorf("%w: MaxMemory is %d, and must be at least %d", ErrInvalid, c.MaxMemory, minMemory)
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package aggregator
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/hitring/hitring/internal/engine"
+	"github.com/hitring/hitring/store"
+)
+
+// Info is a counter's name and settings.
+type Info struct {
+	Name       string
+	Resolution time.Duration
+	Retention  time.Duration
+}
+
+// List returns the counters in Redis, by name.
+func List(ctx context.Context, rdb redis.UniversalClient) ([]Info, error) {
+	counters, err := engine.Await(ctx, func(ctx context.Context) (map[string]store.Settings, error) {
+		return store.List(ctx, rdb)
+	})
+	if err != nil {
+		return nil, err
+	}
+	infos := make([]Info, 0, len(counters))
+	for _, name := range slices.Sorted(maps.Keys(counters)) {
+		infos = append(infos, Info{Name: name, Resolution: counters[name].Resolution, Retention: counters[name].Retention})
+	}
+	return infos, nil
+}
+
+// Info returns the name and settings that this Counter works with.
+func (c *Counter) Info() Info {
+	cfg := c.engine().Config()
+	return Info{Name: cfg.Name, Resolution: cfg.Resolution, Retention: cfg.Retention}
+}
+
+// Server is one writer of a counter, as it last reported itself.
+type Server struct {
+	ID            string // random, and new for each Counter
+	Host          string // host name and process id
+	Self          bool   // it is this Counter
+	Live          bool   // false once it has been silent for 3 flush intervals and 10 s
+	Seen          time.Time
+	Flushed       time.Time     // its hits from before this are in Redis
+	Lag           time.Duration // how long ago that is
+	FlushInterval time.Duration
+	Retention     time.Duration
+}
+
+// Servers returns the counter's writers, by host. One that closed is gone at
+// once; one that fell silent stays listed for five minutes after it is taken
+// for dead.
+func (c *Counter) Servers(ctx context.Context) ([]Server, error) {
+	entries, err := c.engine().Servers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	now := c.Now()
+	servers := make([]Server, len(entries))
+	for i, s := range entries {
+		servers[i] = Server{
+			ID: s.ID, Host: s.Host, Self: s.ID == c.engine().ID(), Live: !now.After(s.Deadline),
+			Seen: s.Seen, Flushed: s.Through, Lag: max(0, now.Sub(s.Through)),
+			FlushInterval: s.FlushInterval, Retention: s.Retention,
+		}
+	}
+	slices.SortFunc(servers, func(a, b Server) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.ID, b.ID)) })
+	return servers, nil
+}
+
+// Settled returns the edge of a slot before which every live server has flushed
+// all its hits. Only AddAt, Reset and Refund change what lies before it, or a
+// server that returns after it was taken for dead.
+func (c *Counter) Settled(ctx context.Context) (time.Time, error) {
+	servers, err := c.Servers(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	settled := c.Now()
+	for _, s := range servers {
+		if s.Live && s.Flushed.Before(settled) {
+			settled = s.Flushed
+		}
+	}
+	clock := c.engine().Clock()
+	return clock.Start(clock.SlotAt(settled)), nil
+}

@@ -1,0 +1,241 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hitring/hitring/internal/ring"
+)
+
+var errOverdue = errors.New("no reply in time")
+
+// Tally is what a limiter knows of one key at one instant. It is valid only
+// inside the call that hands it over, which holds the shard's lock.
+type Tally struct {
+	Now  int64 // in Unix nanoseconds
+	Slot int64
+	view *View
+}
+
+// Since returns the hits from a slot on. Later slots than the current count
+// too, or two servers on either side of a second's end would miss each other.
+func (t Tally) Since(first int64) int64 { return t.view.slots.Sum(first, ring.Latest) }
+
+// Reach returns the slot by which the hits from first on come to amount.
+func (t Tally) Reach(first, amount int64) (slot int64, ok bool) {
+	return t.view.slots.Reach(first, amount)
+}
+
+// CheckedWithin reports whether a claim has read this many slots that recently.
+func (t Tally) CheckedWithin(window int64, age time.Duration) bool {
+	since := t.Now - t.view.checkedAt
+	return t.view.checked >= window && since >= 0 && since < int64(age)
+}
+
+// Unconfirmed returns this server's hits that no read of Redis has included.
+func (t Tally) Unconfirmed() int64 { return t.view.unconfirmed }
+
+// SlackServers returns how many servers share the slack. It is 0 while this one
+// may not use any.
+func (t Tally) SlackServers() int64 {
+	now := t.view.entry.shard.engine.presence.slackServers(t.Now)
+	if now == 0 || t.view.servers == 0 {
+		return 0
+	}
+	return max(now, t.view.servers)
+}
+
+// BlindSince returns the hits admitted without Redis from a slot on.
+func (t Tally) BlindSince(first int64) int64 {
+	if t.view.blind == nil {
+		return 0
+	}
+	return t.view.blind.Sum(first, ring.Latest)
+}
+
+// Receipt names the slot that admitted hits were counted in.
+type Receipt struct {
+	slot      int64
+	hostClock bool
+}
+
+// Admit counts n hits without asking Redis. Blind is for an outage. It is false,
+// and nothing is counted, if memory is full.
+func (t Tally) Admit(n int64, blind bool) (Receipt, bool) {
+	v, ent := t.view, t.view.entry
+	s := ent.shard
+	if ent.view != v || !s.engine.memory.fits(0, ent.ringGrowth()) {
+		return Receipt{}, false
+	}
+	s.pendLocked(ent, t.Slot, n)
+	v.unconfirmed += n
+	if blind {
+		if v.blind == nil {
+			v.blind = new(ring.Slots)
+		}
+		v.blind.Add(t.Slot, n)
+	}
+	v.add(t.Slot, n)
+	return Receipt{slot: t.Slot, hostClock: !s.engine.presence.synced.Load()}, true
+}
+
+// Inspect calls decide with what memory holds of a key. For a key that has no
+// view it does nothing, unless window is the size of one to make. A view that
+// does not fit is empty, and admits nothing.
+func (e *Engine) Inspect(key string, window int64, decide func(Tally)) error {
+	s, ent := e.lockKey(key)
+	defer s.mu.Unlock()
+	if err := e.writable(); err != nil {
+		return err
+	}
+	if window == 0 && (ent == nil || ent.view == nil) {
+		return nil
+	}
+	now, slot := e.clock.Read()
+	if ent == nil {
+		if !s.shedLocked(entryBytes(key)+viewOverhead, 0) {
+			decide(Tally{Now: now, Slot: slot, view: &View{entry: &entry{shard: s}}})
+			return nil
+		}
+		ent = s.newEntryLocked(key)
+	}
+	decide(s.tallyLocked(s.viewLocked(ent, window, now), now, slot))
+	return nil
+}
+
+func (s *shard) tallyLocked(v *View, now, slot int64) Tally {
+	s.spillLocked(v.entry)
+	v.used = now
+	return Tally{Now: now, Slot: slot, view: v}
+}
+
+// claim is the state of an errand that adds hits first and keeps them only if
+// its judge, who sees everyone else's, agrees.
+type claim struct {
+	n       int64
+	lead    int64 // how many later slots to read
+	judge   func(Tally) bool
+	slot    int64
+	added   bool // the hits are counted, and no verdict has kept them
+	started bool
+}
+
+// Claim adds n hits in Redis and reads the window after them. It passes judge a
+// Tally without those hits, and takes them back unless judge returns true. An
+// error means that judge was not called, and that the hits do not stay counted.
+func (e *Engine) Claim(ctx context.Context, key string, n, window int64, timeout time.Duration, judge func(Tally) bool) (Receipt, error) {
+	s := e.shardOf(key)
+	if s.lane.down.Load() {
+		return Receipt{}, ErrUnavailable
+	}
+	// The read has to reach any slot that others can be in before it is answered.
+	lead := ring.Lead + int64((min(timeout, tripTimeout)+e.cfg.Resolution-1)/e.cfg.Resolution)
+	er := &errand{shard: s, key: key, kind: claiming, window: window, claim: claim{n: n, lead: lead, judge: judge}}
+	er.submit()
+	overdue := time.NewTimer(timeout)
+	defer overdue.Stop()
+	var err error
+	select {
+	case <-er.done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-overdue.C:
+		err = errOverdue
+		s.lane.down.Store(true)
+		s.lane.post(func(in *inbox) { in.ping = true })
+	}
+	if err != nil {
+		s.mu.Lock()
+		er.finishLocked(err)
+		s.mu.Unlock()
+	}
+	if er.kind != claiming { // judged
+		return Receipt{slot: er.claim.slot}, nil
+	}
+	return Receipt{}, unavailable(er.err)
+}
+
+// addLocked counts a claim's hits, once, just before they are sent.
+func (er *errand) addLocked() {
+	c, s := &er.claim, er.shard
+	if c.started {
+		return
+	}
+	_, c.slot = s.engine.clock.Read()
+	c.started, c.added = true, c.n > 0
+	if c.added {
+		s.pendLocked(s.entryLocked(er.key), c.slot, c.n)
+	}
+}
+
+func (er *errand) takeBackLocked() {
+	if c, s := &er.claim, er.shard; c.added {
+		c.added = false
+		s.pendLocked(s.entryLocked(er.key), c.slot, -c.n)
+		s.returned = s.returned.Plus(c.n)
+	}
+}
+
+// hideClaimLocked takes an undecided claim's hits out of the view that was just
+// read, so that claims are judged in turn, each on those admitted before it.
+func (er *errand) hideClaimLocked() {
+	if er.claim.added {
+		er.shard.entryLocked(er.key).view.add(er.claim.slot, -er.claim.n)
+	}
+}
+
+// judgeLocked decides a claim, and reports whether the errand is over. After a
+// refusal it goes on to deliver the take-back, so that the next caller on any
+// server finds the room.
+func (er *errand) judgeLocked(read *viewLookup) (over bool) {
+	c, s := &er.claim, er.shard
+	i := slices.Index(read.keys, er.key)
+	v := read.views[i]
+	now, _ := s.engine.clock.Read()
+	v.window = max(v.window, er.window)
+	v.checked, v.checkedAt, v.blind = er.window, now, nil
+	v.servers, v.unconfirmed = s.engine.presence.slackServers(now), 0
+	if own := read.own[i]; own != nil {
+		v.unconfirmed = max(0, own.Sum(ring.Earliest, ring.Latest))
+	}
+	er.kind = delivering
+	if c.judge(s.tallyLocked(v, now, c.slot)) || c.n == 0 {
+		c.added = false
+		v.add(c.slot, c.n)
+		return true
+	}
+	er.takeBackLocked()
+	return false
+}
+
+// Refund takes back n admitted hits.
+func (e *Engine) Refund(key string, r Receipt, n int64) error {
+	s, ent := e.lockKey(key)
+	defer s.mu.Unlock()
+	if err := e.writable(); err != nil {
+		return err
+	}
+	if r.hostClock && e.presence.synced.Load() {
+		r.slot = e.shifted(r.slot)
+	}
+	if _, slot := e.clock.Read(); r.slot < e.oldestKept(slot) {
+		return nil // the hits no longer count anyway
+	}
+	if ent == nil {
+		if !s.shedLocked(entryBytes(key), 0) {
+			return e.memory.errFull()
+		}
+		ent = s.newEntryLocked(key)
+	}
+	s.pendLocked(ent, r.slot, -n)
+	s.returned = s.returned.Plus(n)
+	if v := ent.view; v != nil {
+		v.add(r.slot, -n)
+		if v.blind != nil {
+			v.blind.Add(r.slot, -min(n, v.blind.Sum(r.slot, r.slot)))
+		}
+	}
+	return nil
+}

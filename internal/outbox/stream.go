@@ -1,0 +1,156 @@
+package outbox
+
+import (
+	"sort"
+	"time"
+
+	"github.com/hitring/hitring/store"
+)
+
+const (
+	// A bucket that forgets this often within rollbackMemory is being evicted,
+	// and sending it again would only push out another.
+	maxRollbacks   = 3
+	rollbackMemory = 10 * time.Minute
+
+	// batchOverhead is the memory of a batch besides its encoding: the struct,
+	// and a pointer in the stream and in the log.
+	batchOverhead = 104
+
+	// callCost is what a script call costs Redis, measured in deltas.
+	callCost = 16
+)
+
+type batch struct {
+	store.Batch
+	bucket int64
+	number int64
+	before int64 // the stream's hits ahead of this batch, modulo 2^64
+}
+
+func (b *batch) memory() int64 { return b.Bytes() + batchOverhead }
+
+// Stream is the batches that one writer has made for one bucket.
+//
+// A batch never changes, and is offered with the number of the batch that must
+// have come before it. Redis applies it only if the mark is there, and always
+// answers with the mark. So the mark alone says what to send: everything held
+// above it. That one rule covers a lost reply, a lost request, and a Redis that
+// went back in time.
+type Stream struct {
+	bucket  store.Bucket
+	batches []*batch   // those still held, by number
+	mark    store.Mark // as last seen on the primary
+	first   int64      // the number of the first batch ever
+	acked   int64      // the highest number that a mark has shown
+	hits    int64      // in all batches ever, modulo 2^64
+	lost    int64      // of those, the ones that Redis lacks and that are not held
+	due     bool       // it is in Outbox.due
+	checked bool       // the mark is believed
+	expired bool       // the outbox has forgotten it
+
+	rollbacks    int
+	lastRollback time.Time
+}
+
+// Behind reports whether Redis lacks a batch that the stream holds.
+func (s *Stream) Behind() bool {
+	return len(s.batches) > 0 && s.batches[len(s.batches)-1].number > s.mark.Number
+}
+
+func (s *Stream) above(number int64) []*batch {
+	if n := len(s.batches); n == 0 || s.batches[n-1].number <= number {
+		return nil
+	}
+	return s.batches[sort.Search(len(s.batches), func(i int) bool { return s.batches[i].number > number }):]
+}
+
+// Offer appends the stream's next writes, until they cost about budget deltas,
+// and returns what they cost. With nothing to send it appends a check of the mark.
+func (o *Outbox) Offer(writes []store.Write, s *Stream, ttl time.Duration, budget int) (_ []store.Write, cost int) {
+	o.reckon(s)
+	write := store.Write{Read: store.Read{Bucket: s.bucket}, TTL: ttl, After: s.mark.Number}
+	unsent := s.above(s.mark.Number)
+	if len(unsent) == 0 {
+		return append(writes, write), callCost
+	}
+	for _, b := range unsent {
+		write.Batch, write.Leave = &b.Batch, store.Mark{Number: b.number, Hits: b.before + b.Hits() - s.lost}
+		writes = append(writes, write)
+		write.After = b.number
+		if cost += callCost + b.Deltas(); cost >= budget {
+			break
+		}
+	}
+	return writes, cost
+}
+
+// Observe takes a mark from the primary, and reports whether Redis has gone
+// back. Marks must come in the order in which Redis gave them.
+func (o *Outbox) Observe(s *Stream, mark store.Mark) (rolledBack bool) {
+	if s.expired {
+		return false
+	}
+	if s.first == 0 || mark.Number < s.first {
+		mark.Hits = 0 // left by an earlier stream for this bucket, before the clock stepped back
+	}
+	if rolledBack = mark.Number < s.mark.Number; rolledBack {
+		if time.Since(s.lastRollback) > rollbackMemory {
+			s.rollbacks = 0
+		}
+		s.rollbacks++
+		s.lastRollback = time.Now()
+	}
+	for _, b := range s.above(s.mark.Number) {
+		if b.number > mark.Number {
+			break
+		}
+		if b.number <= s.acked {
+			o.Resent = o.Resent.Plus(max(0, b.Hits()))
+			continue
+		}
+		o.Stored = o.Stored.Plus(b.Hits())
+		o.memory.Unsent.Add(-b.memory())
+		o.memory.Log.Add(b.memory())
+		o.log = append(o.log, s)
+		o.latest = s
+	}
+	s.mark, s.acked, s.checked = mark, max(s.acked, mark.Number), true
+	if s.rollbacks >= maxRollbacks && time.Since(s.lastRollback) <= rollbackMemory {
+		for o.release(s) {
+		}
+	}
+	o.reckon(s)
+	if s.Behind() {
+		o.makeDue(s)
+	}
+	return rolledBack
+}
+
+// reckon works out what is lost: the hits ahead of the next batch to send, less
+// those that the mark accounts for.
+func (o *Outbox) reckon(s *Stream) {
+	ahead := s.hits
+	if unsent := s.above(s.mark.Number); len(unsent) > 0 {
+		ahead = unsent[0].before
+	}
+	lost := ahead - s.mark.Hits
+	o.Lost = o.Lost.Plus(lost - s.lost)
+	s.lost = lost
+}
+
+// release gives up the stream's oldest batch, if that was acknowledged.
+func (o *Outbox) release(s *Stream) bool {
+	if len(s.batches) == 0 || s.batches[0].number > s.acked {
+		return false
+	}
+	b := s.batches[0]
+	o.memory.Log.Add(-b.memory())
+	o.released.next = &Cursor{batch: b}
+	o.released = o.released.next
+	s.batches[0], s.batches = nil, s.batches[1:]
+	if len(s.batches) == 0 {
+		s.batches = nil // lets go of the array
+	}
+	return true
+}
