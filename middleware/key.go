@@ -1,0 +1,91 @@
+package middleware
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/hitring/hitring/internal/engine"
+)
+
+// NoKey is the key of all requests that have none of their own, such as those
+// without the header or with no matching route. They share one limit.
+const NoKey = "(none)"
+
+// Key says what a request is counted under. The zero Key is ByAddress().
+//
+// A request whose key is empty is counted under NoKey, and one whose key is over
+// 1,024 bytes under "sha256:" and the key's hash in hexadecimal.
+type Key struct {
+	find   func(r *http.Request, route string) string
+	routed bool // find uses the route
+}
+
+// ByRoute keys a request by the pattern that routes it, such as "GET /users/{id}".
+// It works with any router that sets Request.Pattern, as ServeMux and chi do.
+//
+// Count reads the pattern when the handler returns, so it can be inside the
+// router or around it, unless a handler between the two copies the request.
+// Limit needs the pattern first, so it must be inside the router or directly
+// around a ServeMux. Anywhere else, ask the router in ByFunc.
+func ByRoute() Key {
+	return Key{find: func(_ *http.Request, route string) string { return route }, routed: true}
+}
+
+// ByHeader keys a request by the first value of a header. A client that can
+// invent values gets a new limit with each, so check them before they count.
+func ByHeader(name string) Key {
+	if name == "" {
+		panic("middleware: ByHeader needs a header's name")
+	}
+	name = http.CanonicalHeaderKey(name)
+	if name == "Host" { // which net/http takes out of the map
+		return ByFunc(func(r *http.Request) string { return r.Host })
+	}
+	return ByFunc(func(r *http.Request) string { return r.Header.Get(name) })
+}
+
+// ByFunc keys a request by what key returns. It is called from many goroutines.
+func ByFunc(key func(*http.Request) string) Key {
+	if key == nil {
+		panic("middleware: ByFunc needs a function")
+	}
+	return Key{find: func(r *http.Request, _ string) string { return key(r) }}
+}
+
+// escapePart keeps one client from spelling another's joined key.
+var escapePart = strings.NewReplacer(`\`, `\\`, `|`, `\|`)
+
+// Join keys a request by several things at once, as in "192.0.2.1|GET /users/{id}".
+func Join(first Key, more ...Key) Key {
+	keys := append([]Key{first}, more...)
+	return Key{
+		find: func(r *http.Request, route string) string {
+			parts := make([]string, len(keys))
+			for i, k := range keys {
+				parts[i] = escapePart.Replace(k.of(r, route))
+			}
+			return strings.Join(parts, "|")
+		},
+		routed: slices.ContainsFunc(keys, func(k Key) bool { return k.routed }),
+	}
+}
+
+// of returns a key that a Counter accepts, whatever the request holds.
+func (k Key) of(r *http.Request, route string) string {
+	var key string
+	if k.find == nil {
+		key = proxies(nil).client(r)
+	} else {
+		key = k.find(r, route)
+	}
+	switch {
+	case key == "":
+		return NoKey
+	case len(key) > engine.MaxKey:
+		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(key)))
+	}
+	return key
+}
