@@ -28,13 +28,13 @@ type Read struct {
 }
 
 // Write offers a batch to a bucket and then reads it, in one step and always on
-// the primary. The batch is applied only if the bucket's mark is at After, so a
+// the primary. The batch is applied only if the bucket's mark is After, so a
 // copy that arrives twice, late or out of order changes nothing.
 type Write struct {
 	Read
 
 	Batch *Batch // nil to only read and renew the TTL
-	After int64
+	After Mark
 	Leave Mark
 	TTL   time.Duration // never shortens the bucket's
 }
@@ -75,7 +75,7 @@ func (s *Store) writeCmd(ctx context.Context, w *Write, withSource bool) redis.C
 		parts[n+i], rest = cutSized(rest)
 	}
 	args := writeScript.call(withSource, s.bucketKey(w.Bucket), 6+2*n+len(w.Fields))
-	args = append(args, w.After, w.Leave.pack(), max(1, int64(w.TTL/time.Second)), kind, n, &s.markField)
+	args = append(args, w.After.pack(), w.Leave.pack(), max(1, int64(w.TTL/time.Second)), kind, n, &s.markField)
 	return redis.NewStringSliceCmd(ctx, appendArgs(appendArgs(args, parts), w.Fields)...)
 }
 

@@ -1,7 +1,7 @@
 -- Applies one batch to one bucket, at most once, and reads the bucket.
 --
 -- KEYS[1]   the bucket
--- ARGV[1]   the batch number that the writer's mark must be at
+-- ARGV[1]   the mark that the writer must be at; 0:0 for none
 -- ARGV[2]   the mark to leave
 -- ARGV[3]   the least TTL, in seconds
 -- ARGV[4]   "add" or "reset"
@@ -54,7 +54,7 @@ end
 local old = redis.call('HMGET', bucket, unpack(ARGV, 6, 6 + n))
 local mark = old[1]
 
-if n > 0 and match(mark or '0', '^%d+') == ARGV[1] then
+if n > 0 and (mark or '0:0') == ARGV[1] then
   if ARGV[4] == 'reset' then
     riseOfFloor(old[2] or '')
   end

@@ -77,30 +77,51 @@ func (s *shard) hasRoomLocked(ent *entry, key string, slot int64, at *time.Time)
 }
 
 // shedLocked gives up idle entries and then views until the given bytes fit,
-// and reports whether they do. It frees in bulk, because it walks the shard.
+// and reports whether they do.
 func (s *shard) shedLocked(forKeys, forSlots int64) bool {
 	m := &s.engine.memory
 	for !m.fits(forKeys, forSlots) {
-		if !s.hasIdle {
-			if s.watch.views == 0 {
-				return false
-			}
-			s.dropOldestViewsLocked(s.watch.views/4 + 1)
+		if !s.inSomeShardLocked(mayHaveIdle, (*shard).shedIdleLocked) &&
+			!s.inSomeShardLocked(mayHaveViews, (*shard).shedViewsLocked) {
+			return false
 		}
-		s.evictLocked(0)
-		s.hasIdle = false
 	}
 	return true
 }
 
-func (s *shard) dropOldestViewsLocked(n int) {
-	left := s.watch.views - n
+func mayHaveIdle(s *shard) bool  { return s.hasIdle.Load() }
+func mayHaveViews(s *shard) bool { return s.engine.memory.views.Load() > 0 }
+
+// inSomeShardLocked tries to shed in this shard and then in the others. It
+// passes over one that is busy, since waiting for a second lock could deadlock.
+func (s *shard) inSomeShardLocked(worthTrying, shed func(*shard) bool) (freed bool) {
+	freed = worthTrying(s) && shed(s)
+	for i := 1; i < store.Shards && !freed; i++ {
+		if other := &s.engine.shards[(s.index+i)%store.Shards]; worthTrying(other) && other.mu.TryLock() {
+			freed = shed(other)
+			other.mu.Unlock()
+		}
+	}
+	return freed
+}
+
+func (s *shard) shedIdleLocked() (freed bool) {
+	held := len(s.entries)
+	s.hasIdle.Store(false)
+	s.evictLocked(0)
+	return len(s.entries) < held
+}
+
+// shedViewsLocked drops the oldest quarter, so that the walk pays for itself.
+func (s *shard) shedViewsLocked() (freed bool) {
+	held := s.watch.views
 	for _, ent := range s.entries {
-		if s.watch.views <= left {
-			return
+		if s.watch.views <= held*3/4 {
+			break
 		}
 		s.dropViewLocked(ent)
 	}
+	return held > 0
 }
 
 func (s *shard) growLocked(bytes int64) {
@@ -171,7 +192,9 @@ func (s *shard) sweepLocked() {
 	s.dirty = slices.DeleteFunc(s.dirty, func(ent *entry) bool {
 		_, n := ent.tip.Peek()
 		ent.queued = n != 0 || (ent.pending != nil && ent.pending.Len() > 0) || s.dated[ent] != nil
-		s.hasIdle = s.hasIdle || !ent.queued
+		if !ent.queued {
+			s.hasIdle.Store(true)
+		}
 		return !ent.queued
 	})
 	s.evictLocked(idleSweeps)

@@ -91,8 +91,9 @@ func (s *shard) sealDueLocked(oldest int64) {
 		ent := s.due[0]
 		s.due[0], s.due = nil, s.due[1:]
 		s.sealLocked(ent, oldest)
-		ent.queued, s.hasIdle = false, true
+		ent.queued = false
 	}
+	s.hasIdle.Store(true)
 	if len(s.due) == 0 {
 		s.due = nil
 	}

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hitring/hitring/internal/outbox"
 	"github.com/hitring/hitring/internal/ring"
@@ -32,8 +33,8 @@ type shard struct {
 	// hits that will then be shifted.
 	dated map[*entry]*ring.Slots
 
-	grown   int64 // bytes taken by hits since the last round began
-	hasIdle bool  // eviction might free something
+	grown   int64       // bytes taken by hits since the last round began
+	hasIdle atomic.Bool // eviction might free something
 
 	accepted ring.Total // net of what was returned, and without the tips
 	returned ring.Total
@@ -84,7 +85,6 @@ func (s *shard) newEntryLocked(key string) *entry {
 	ent := &entry{key: strings.Clone(key), shard: s} // the key may be part of a large buffer
 	s.engine.entries.Store(ent.key, ent)
 	s.entries = append(s.entries, ent)
-	s.hasIdle = true
 	s.growLocked(entryBytes(key))
 	return ent
 }

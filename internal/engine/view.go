@@ -79,7 +79,8 @@ func (s *shard) dropViewLocked(ent *entry) {
 	if v := ent.view; v != nil {
 		s.engine.memory.views.Add(-v.bytes)
 		s.watch.views--
-		ent.view, s.hasIdle = nil, true
+		ent.view = nil
+		s.hasIdle.Store(true)
 	}
 }
 

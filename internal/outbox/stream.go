@@ -32,8 +32,8 @@ func (b *batch) memory() int64 { return b.Bytes() + batchOverhead }
 
 // Stream is the batches that one writer has made for one bucket.
 //
-// A batch never changes, and is offered with the number of the batch that must
-// have come before it. Redis applies it only if the mark is there, and always
+// A batch never changes, and is offered with the mark that it must follow.
+// Redis applies it only if the bucket's mark is just that, and always
 // answers with the mark. So the mark alone says what to send: everything held
 // above it. That one rule covers a lost reply, a lost request, and a Redis that
 // went back in time.
@@ -48,6 +48,10 @@ type Stream struct {
 	due     bool       // it is in Outbox.due
 	checked bool       // the mark is believed
 	expired bool       // the outbox has forgotten it
+
+	// inherited is the hits in a mark that an earlier stream for this bucket left,
+	// before it expired and the clock stepped back.
+	inherited int64
 
 	rollbacks    int
 	lastRollback time.Time
@@ -68,16 +72,15 @@ func (s *Stream) above(number int64) []*batch {
 // Offer appends the stream's next writes, until they cost about budget deltas,
 // and returns what they cost. With nothing to send it appends a check of the mark.
 func (o *Outbox) Offer(writes []store.Write, s *Stream, ttl time.Duration, budget int) (_ []store.Write, cost int) {
-	o.reckon(s)
-	write := store.Write{Read: store.Read{Bucket: s.bucket}, TTL: ttl, After: s.mark.Number}
+	write := store.Write{Read: store.Read{Bucket: s.bucket}, TTL: ttl, After: s.mark}
 	unsent := s.above(s.mark.Number)
 	if len(unsent) == 0 {
 		return append(writes, write), callCost
 	}
 	for _, b := range unsent {
-		write.Batch, write.Leave = &b.Batch, store.Mark{Number: b.number, Hits: b.before + b.Hits() - s.lost}
+		write.Batch, write.Leave = &b.Batch, store.Mark{Number: b.number, Hits: write.After.Hits + b.Hits()}
 		writes = append(writes, write)
-		write.After = b.number
+		write.After = write.Leave
 		if cost += callCost + b.Deltas(); cost >= budget {
 			break
 		}
@@ -92,7 +95,7 @@ func (o *Outbox) Observe(s *Stream, mark store.Mark) (rolledBack bool) {
 		return false
 	}
 	if s.first == 0 || mark.Number < s.first {
-		mark.Hits = 0 // left by an earlier stream for this bucket, before the clock stepped back
+		s.inherited = mark.Hits
 	}
 	if rolledBack = mark.Number < s.mark.Number; rolledBack {
 		if time.Since(s.lastRollback) > rollbackMemory {
@@ -134,7 +137,7 @@ func (o *Outbox) reckon(s *Stream) {
 	if unsent := s.above(s.mark.Number); len(unsent) > 0 {
 		ahead = unsent[0].before
 	}
-	lost := ahead - s.mark.Hits
+	lost := ahead - (s.mark.Hits - s.inherited)
 	o.Lost = o.Lost.Plus(lost - s.lost)
 	s.lost = lost
 }

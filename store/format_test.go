@@ -1,0 +1,174 @@
+package store
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hitring/hitring/internal/ring"
+)
+
+// The strings in this file are format 1. Changing one strands stored data.
+
+func newStore(t *testing.T) (*Store, *miniredis.Miniredis) {
+	t.Helper()
+	server := miniredis.RunT(t)
+	rdb := redis.NewClient(&redis.Options{Addr: server.Addr()})
+	t.Cleanup(func() { rdb.Close() })
+	s, err := New(rdb, "api", "W")
+	require.NoError(t, err)
+	return s, server
+}
+
+func TestKeyNames(t *testing.T) {
+	s, _ := newStore(t)
+	assert.Equal(t, "hitring:1:api:{4x6}:29000000", s.bucketKey(Bucket{Shard: 3, Index: 29_000_000}))
+	assert.Equal(t, "hitring:1:api:{04s}:registry", registryKey("api"))
+	assert.Equal(t, "hitring:1:{04s}:counters", indexKey)
+	assert.Equal(t, "04s 003 pt6 4x6 0ay 0e9 4mt 4i4 265 22u c0h 6zp gio od7 6o2 6kr", strings.Join(tags[:], " "))
+	// XXH64 of "a" is d24ec4f1a98c6e5b, and of "abc" 44bc2cf5ad770999.
+	assert.Equal(t, []int{0xb, 0x9}, []int{ShardOf("a"), ShardOf("abc")})
+	assert.Equal(t, []int64{-1, 0, 0, 1}, []int64{BucketOf(-1), BucketOf(0), BucketOf(59), BucketOf(60)})
+}
+
+func TestBadNamesAndClients(t *testing.T) {
+	s, _ := newStore(t)
+	for _, name := range []string{"", "a{b}", "a b", "a*", "api\n", strings.Repeat("x", 129)} {
+		_, err := New(s.rdb, name, "W")
+		require.ErrorContains(t, err, "name")
+	}
+	_, err := New(nil, "api", "W")
+	require.ErrorContains(t, err, "nil")
+	sharded := redis.NewRing(&redis.RingOptions{})
+	defer sharded.Close()
+	_, err = New(sharded, "api", "W")
+	require.ErrorContains(t, err, "ClusterClient")
+}
+
+type delta struct {
+	key  string
+	slot int
+	n    int64
+}
+
+func batchOf(deltas ...delta) Batch {
+	var b Builder
+	for _, d := range deltas {
+		b.Add(d.key, d.slot, d.n)
+	}
+	return b.Finish()
+}
+
+// offer sends a batch as the given number, and returns what was read after it.
+func offer(t *testing.T, s *Store, after, number int64, batch Batch, fields ...Field) Read {
+	t.Helper()
+	writes := []Write{{Read: Read{Fields: fields}, Batch: &batch, After: Mark{after, 10 * after}, Leave: Mark{number, 10 * number}, TTL: time.Minute}}
+	s.Exchange(t.Context(), writes, nil)
+	return writes[0].Read
+}
+
+func TestWriteScript(t *testing.T) {
+	s, server := newStore(t)
+	fields := []Field{"ka", "kb", "ra", "t", "v", "mW"}
+	first := batchOf(delta{"a", 0, 5}, delta{"a", 59, 1}, delta{"b", 0, 100000000})
+	second := batchOf(delta{"a", 0, -2}, delta{"a", 1, 4}, delta{"b", 0, ring.MaxCount})
+	afterFirst := []string{"A5|1", "A100000000", "", "A100000005|1", "mW1:10", "1:10"}
+	reset := ResetBatch("a", &Counts{0: 3, 1: 1})
+	for _, step := range []struct {
+		name          string
+		after, number int64
+		batch         Batch
+		want          []string
+	}{
+		{"out of order", 1, 2, second, make([]string, 6)},
+		{"first", 0, 1, first, afterFirst},
+		{"duplicate", 0, 1, first, afterFirst},
+		{"merge and saturate", 1, 2, second, []string{"B4A3|1", "A9007199254740991", "", "B4A9007199254740991|1", "mW2:20", "2:20"}},
+		{"reset", 2, 3, reset, []string{"B3A0|1", "A9007199254740991", "A3B1", "B3A9007199254740988|1", "mW3:30", "3:30"}},
+		{"the same reset again", 3, 4, reset, []string{"B3A0|1", "A9007199254740991", "A3B1", "B3A9007199254740988|1", "mW4:40", "4:40"}},
+	} {
+		read := offer(t, s, step.after, step.number, step.batch, fields...)
+		require.NoError(t, read.Err, step.name)
+		assert.Equal(t, step.want, read.Values, step.name)
+	}
+	key := s.bucketKey(Bucket{})
+	assert.Equal(t, time.Minute, server.TTL(key))
+	server.SetTTL(key, time.Hour)
+	require.NoError(t, offer(t, s, 4, 5, first).Err)
+	assert.Equal(t, time.Hour, server.TTL(key), "a TTL is never shortened")
+}
+
+func TestABrokenBucketIsLeftUnchanged(t *testing.T) {
+	s, server := newStore(t)
+	key := s.bucketKey(Bucket{})
+	server.HSet(key, "kb", "Axyz")
+	err := offer(t, s, 0, 1, batchOf(delta{"a", 0, 1}, delta{"b", 0, 1})).Err
+	require.ErrorIs(t, err, ErrCorrupt)
+	require.ErrorContains(t, err, key)
+	fields, err := server.HKeys(key)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"kb"}, fields)
+}
+
+func TestRegistry(t *testing.T) {
+	s, server := newStore(t)
+	now := time.Unix(1000, 0)
+	self := Server{
+		ID: "W", Host: "web:7", Seen: now, Deadline: now.Add(13 * time.Second), Through: now.Add(-time.Second),
+		FlushInterval: time.Second, Retention: time.Hour, Limits: true,
+	}
+	beat := func(b Beat) Roster {
+		roster, _, err := s.Beat(t.Context(), b)
+		require.NoError(t, err)
+		return roster
+	}
+	settings := Settings{Resolution: time.Second, Retention: time.Hour}
+	assert.Equal(t, Roster{Settings: settings, FormerRetention: time.Hour, Limiters: 1, SlowestLimiter: time.Second},
+		beat(Beat{Server: self, Resolution: time.Second, ListFor: time.Hour}))
+	assert.Equal(t, "1013000 1 1000 1000000 999000 3600 web:7", server.HGet(registryKey("api"), "s:W"))
+
+	assert.Equal(t, settings, beat(Beat{Server: self, Resolution: time.Minute, Leave: true}).Settings, "another Resolution changes nothing")
+	servers, err := s.Servers(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []Server{self}, servers)
+	counters, err := List(t.Context(), s.rdb)
+	require.NoError(t, err)
+	assert.Equal(t, map[string]Settings{"api": settings}, counters)
+
+	self.Retention = time.Minute
+	assert.Equal(t, time.Hour, beat(Beat{Server: self, Resolution: time.Second}).Retention)
+	self.Seen = now.Add(2 * time.Hour)
+	assert.Equal(t, time.Minute, beat(Beat{Server: self, Resolution: time.Second}).Retention, "once nothing needs the hour")
+	servers, err = s.Servers(t.Context())
+	require.NoError(t, err)
+	assert.Empty(t, servers, "an entry long past its deadline is swept")
+}
+
+func FuzzPackedCounts(f *testing.F) {
+	for _, seed := range []string{"", "A1", "|9007199254740991B-3", "A9007199254740992", "A", "A-", "1", "A1A2", "}1", "A00000000000000000000001"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		var counts, again Counts
+		err := counts.AddPacked(value)
+		sum, sumErr := SumPacked(value, 0, BucketSlots-1)
+		if err != nil {
+			require.ErrorIs(t, err, ErrCorrupt)
+			require.ErrorIs(t, sumErr, ErrCorrupt)
+			return
+		}
+		require.NoError(t, sumErr)
+		require.Regexp(t, `^([A-|]-?[0-9]+)*$`, value)
+		require.NoError(t, again.AddPacked(string(counts.appendPacked(nil))))
+		require.Equal(t, counts, again)
+		for _, n := range counts {
+			sum -= max(n, 0)
+		}
+		require.Zero(t, sum)
+	})
+}
