@@ -1,0 +1,69 @@
+package connect
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/internal/engine"
+)
+
+// Client returns a client of the kind that the URL names, without contacting Redis.
+func (t *Target) Client() redis.UniversalClient {
+	switch {
+	case t.sentinel != nil:
+		return redis.NewFailoverClient(t.sentinel)
+	case t.cluster != nil:
+		return redis.NewClusterClient(t.cluster)
+	}
+	return redis.NewClient(t.single)
+}
+
+// Dial is Client, except that it asks a lone address what it is, so that any
+// node's plain URL reaches its whole Cluster. Its errors wrap
+// aggregator.ErrUnavailable, or ErrInvalid if the URL does not suit the server.
+func (t *Target) Dial(ctx context.Context) (redis.UniversalClient, error) {
+	rdb := t.Client()
+	if t.single == nil {
+		return rdb, nil
+	}
+	protocol := t.single.Protocol
+	mode, err := engine.Await(ctx, func(ctx context.Context) (string, error) { return askMode(ctx, rdb, protocol) })
+	if err == nil && mode != "cluster" && mode != "sentinel" {
+		return rdb, nil
+	}
+	_ = rdb.Close() // it has written nothing
+	switch {
+	case err != nil:
+		return nil, err
+	case mode == "sentinel":
+		return nil, fmt.Errorf("%w: %s is a Sentinel: add ?master_name=NAME to the URL", aggregator.ErrInvalid, t)
+	}
+	if err := t.asCluster(); err != nil {
+		return nil, fmt.Errorf("%w: %s is in a Cluster, and %w", aggregator.ErrInvalid, t, err)
+	}
+	return t.Client(), nil
+}
+
+// askMode uses HELLO, which no ACL can forbid. It goes in a pipeline because
+// go-redis keeps separate connections for those, and all that follows is one.
+func askMode(ctx context.Context, rdb redis.UniversalClient, protocol int) (string, error) {
+	hello := redis.NewMapStringInterfaceCmd(ctx, "hello", protocol)
+	_, err := rdb.Pipelined(ctx, func(pipe redis.Pipeliner) error { return pipe.Process(ctx, hello) })
+	if redis.HasErrorPrefix(err, "unknown command") {
+		return "", nil // a proxy, which stands for one server
+	}
+	mode, _ := hello.Val()["mode"].(string)
+	return mode, err
+}
+
+// Rejected reports whether err is about credentials or certificates, so that
+// waiting will not help.
+func Rejected(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || redis.IsAuthError(err) || redis.IsPermissionError(err)
+}

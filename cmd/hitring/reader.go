@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/cmd/hitring/internal/display"
+)
+
+// query opens the counter and prints what read makes of it, all within --timeout.
+func (a *app) query(ctx context.Context, read func(context.Context, *aggregator.Counter) (report, error)) error {
+	ctx, cancel := a.bounded(ctx)
+	defer cancel()
+	c, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	r, err := read(ctx, c)
+	if err != nil {
+		return err
+	}
+	return a.print(r)
+}
+
+// open returns the counter that --name names, or else the only one.
+func (a *app) open(ctx context.Context) (*aggregator.Counter, error) {
+	ctx, cancel := a.bounded(ctx)
+	defer cancel()
+	if err := a.dial(ctx); err != nil {
+		return nil, err
+	}
+	name := a.Name
+	if name == "" {
+		var err error
+		if name, err = a.onlyCounter(ctx); err != nil {
+			return nil, err
+		}
+	}
+	c, err := aggregator.Open(ctx, a.rdb, name)
+	if errors.Is(err, aggregator.ErrNotFound) {
+		// The others are only a hint, and an ACL may hide them.
+		if infos, _ := aggregator.List(ctx, a.rdb); len(infos) > 0 {
+			err = fmt.Errorf("%w; Redis holds %s", err, names(infos))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	a.atExit(func() { a.closeReader(c) })
+	return c, nil
+}
+
+// closeReader closes a Counter that holds no hits, so that a failure loses nothing.
+func (a *app) closeReader(c *aggregator.Counter) {
+	ctx, cancel := a.bounded(context.Background())
+	defer cancel()
+	_ = c.Close(ctx)
+}
+
+func (a *app) onlyCounter(ctx context.Context) (string, error) {
+	infos, err := aggregator.List(ctx, a.rdb)
+	switch {
+	case err != nil:
+		return "", err
+	case len(infos) == 0:
+		return "", fmt.Errorf("%w: Redis at %s holds none yet", aggregator.ErrNotFound, a.target)
+	case len(infos) > 1:
+		return "", usagef("choose a counter with --name: %s", names(infos))
+	}
+	return infos[0].Name, nil
+}
+
+func names(infos []aggregator.Info) string {
+	const most = 20
+	var list []string
+	for _, info := range infos[:min(len(infos), most)] {
+		list = append(list, info.Name)
+	}
+	if len(infos) > most {
+		list = append(list, fmt.Sprintf("and %d more (see hitring list)", len(infos)-most))
+	}
+	return strings.Join(list, ", ")
+}
+
+// windowOr returns the window that was asked for or, if none was, the one
+// nearest to usual that the counter can answer.
+func windowOr(asked span, usual time.Duration, info aggregator.Info) time.Duration {
+	if asked != 0 {
+		return time.Duration(asked)
+	}
+	return min(max(usual, info.Resolution), info.Retention)
+}
+
+// subject is the key that a report is about, or all keys if it is empty.
+type subject struct {
+	Key string `json:"key,omitempty"`
+	// Base64 has the exact bytes of a key that JSON cannot hold.
+	Base64 string `json:"key_base64,omitempty"`
+}
+
+func subjectOf(key *string) subject {
+	switch {
+	case key == nil:
+		return subject{}
+	case utf8.ValidString(*key):
+		return subject{Key: *key}
+	}
+	return subject{Key: *key, Base64: base64.StdEncoding.EncodeToString([]byte(*key))}
+}
+
+func (s subject) label() string {
+	if s.Key == "" {
+		return "all keys"
+	}
+	return display.Quote(s.Key)
+}
+
+// countOf reads one key, or all together if key is nil. So does seriesOf.
+func countOf(ctx context.Context, c *aggregator.Counter, key *string, window time.Duration) (int64, error) {
+	if key == nil {
+		return c.Total(ctx, window)
+	}
+	return c.Count(ctx, *key, window)
+}
+
+func seriesOf(ctx context.Context, c *aggregator.Counter, key *string, window, step time.Duration) ([]aggregator.Point, error) {
+	if key == nil {
+		return c.TotalSeries(ctx, window, step)
+	}
+	return c.Series(ctx, *key, window, step)
+}
+
+func decimal(n int64) string { return strconv.FormatInt(n, 10) }
+
+// quantity returns "1 hit" or "2 hits".
+func quantity(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return decimal(n) + " " + noun
+}
