@@ -1,0 +1,75 @@
+package server
+
+import (
+	"crypto/subtle"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/hitring/hitring/aggregator"
+)
+
+// contentPolicy lets the dashboard load its own files and nothing else, and
+// forbids it to turn any string into markup.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+// guard keeps out strangers, and the pages that they show to a user's browser.
+type guard struct {
+	token   []byte
+	origins http.CrossOriginProtection
+}
+
+func newGuard(token string) (*guard, error) {
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, fmt.Errorf("%w: a token is printable ASCII, with no spaces or line breaks", aggregator.ErrInvalid)
+	}
+	return &guard{token: []byte(token)}, nil
+}
+
+// checkHost stops DNS rebinding, in which a page points its own name at
+// loopback. With a token any name will do, since that page does not have it.
+func (g *guard) checkHost(r *http.Request) error {
+	if len(g.token) > 0 {
+		return nil
+	}
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if strings.EqualFold(host, "localhost") {
+		return nil
+	}
+	if ip, err := netip.ParseAddr(host); err == nil && ip.IsLoopback() {
+		return nil
+	}
+	return refuse(http.StatusForbidden, "without a token the Host must be localhost or a loopback address, not %.100q", r.Host)
+}
+
+// checkCaller refuses other origins, and callers that lack the token.
+func (g *guard) checkCaller(r *http.Request) error {
+	// Judged as a write: another origin could not see a read's answer, but it
+	// could time it, and keep Redis busy.
+	if err := g.origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}); err != nil {
+		return refuse(http.StatusForbidden, "%v", err)
+	}
+	if len(g.token) == 0 {
+		return nil
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return refuse(http.StatusUnauthorized, "send the token in a header, as Authorization: Bearer TOKEN")
+	}
+	if subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), g.token) != 1 {
+		return refuse(http.StatusUnauthorized, "the token is wrong")
+	}
+	return nil
+}
+
+// confine tells a browser to keep a response's body to this origin and its type.
+func confine(h http.Header) {
+	h.Set("Content-Security-Policy", contentPolicy)
+	h.Set("Cross-Origin-Resource-Policy", "same-origin")
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("Referrer-Policy", "no-referrer")
+	h.Set("Cache-Control", "no-store")
+}

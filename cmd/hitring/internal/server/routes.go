@@ -1,0 +1,97 @@
+package server
+
+import (
+	"log/slog"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/metrics"
+)
+
+// route is what the server does for one path.
+type route struct {
+	method string
+	public bool // it tells nothing of the counts, so it needs no token
+	serve  func(http.ResponseWriter, *http.Request) error
+}
+
+// handler guards each request and routes it. Paths are exact, so a map does,
+// and every refusal can be JSON.
+type handler struct {
+	routes map[string]route
+	guard  *guard
+}
+
+func newHandler(c *aggregator.Counter, cfg Config) (*handler, error) {
+	guard, err := newGuard(cfg.Token)
+	if err != nil {
+		return nil, err
+	}
+	scrape, err := metricsHandler(c, cfg.Logger)
+	if err != nil {
+		return nil, err
+	}
+	api := newAPI(c)
+	routes := map[string]route{
+		"/v1/hits":      {method: http.MethodPost, serve: api.hits},
+		"/v1/count":     {method: http.MethodGet, serve: answer(api.count, "key", "all", "window")},
+		"/v1/series":    {method: http.MethodGet, serve: answer(api.series, "key", "all", "window", "step")},
+		"/v1/top":       {method: http.MethodGet, serve: answer(api.top, "window", "n")},
+		"/v1/servers":   {method: http.MethodGet, serve: answer(api.servers)},
+		"/v1/dashboard": {method: http.MethodGet, serve: answer(newDashboard(api).poll, "key", "window")},
+		"/metrics":      {method: http.MethodGet, serve: scrape},
+		"/healthz":      {method: http.MethodGet, serve: api.health, public: true},
+	}
+	if err := addFiles(routes); err != nil {
+		return nil, err
+	}
+	return &handler{routes: routes, guard: guard}, nil
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h.serve(w, r); err != nil {
+		writeError(w, err)
+	}
+}
+
+func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
+	if err := h.guard.checkHost(r); err != nil {
+		return err
+	}
+	route, found := h.routes[r.URL.Path]
+	if !found {
+		return refuse(http.StatusNotFound, "there is nothing at %.100q; /openapi.yaml lists the paths", r.URL.Path)
+	}
+	if r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet) {
+		w.Header().Set("Allow", route.method)
+		return refuse(http.StatusMethodNotAllowed, "%s takes %s, not %.20s", r.URL.Path, route.method, r.Method)
+	}
+	if !route.public {
+		if err := h.guard.checkCaller(r); err != nil {
+			return err
+		}
+	}
+	return route.serve(w, r)
+}
+
+func metricsHandler(c *aggregator.Counter, log *slog.Logger) (func(http.ResponseWriter, *http.Request) error, error) {
+	collector, err := metrics.NewCollector(c, metrics.Options{})
+	if err != nil {
+		return nil, err
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	scrape := promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		ErrorHandling: promhttp.ContinueOnError,
+		ErrorLog:      slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	})
+	return func(w http.ResponseWriter, r *http.Request) error {
+		confine(w.Header())
+		scrape.ServeHTTP(w, r)
+		return nil
+	}, nil
+}

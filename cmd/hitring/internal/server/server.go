@@ -1,0 +1,108 @@
+// Package server is the HTTP face of a Counter: the API that openapi.yaml
+// describes, its metrics, and the dashboard.
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/hitring/hitring/aggregator"
+)
+
+// DefaultListen is the address for a Config that names none.
+const DefaultListen = "127.0.0.1:8080"
+
+const (
+	readHeaderTimeout = 10 * time.Second
+	readTimeout       = 30 * time.Second
+	writeTimeout      = time.Minute // outlasts the slowest query, so that its error is heard
+	idleTimeout       = 2 * time.Minute
+	maxHeaderBytes    = 64 << 10
+
+	// drainTimeout leaves half of a container's usual 10 s for the last flush.
+	drainTimeout = 5 * time.Second
+)
+
+// Config says where a Server listens and whom it answers.
+type Config struct {
+	// Listen is a host and port. Any host but loopback needs a Token.
+	Listen string
+
+	// Token, if set, must come as "Authorization: Bearer" with every request
+	// that reads or writes counts.
+	Token string
+
+	// Logger hears of the server's own faults. The default is slog.Default().
+	Logger *slog.Logger
+}
+
+// Server serves one Counter.
+type Server struct {
+	listener *net.TCPListener
+	http     *http.Server
+	log      *slog.Logger
+}
+
+// Listen binds the address. A Config that is malformed or unsafe is an
+// aggregator.ErrInvalid.
+func Listen(c *aggregator.Counter, cfg Config) (*Server, error) {
+	cfg.Listen = cmp.Or(cfg.Listen, DefaultListen)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	addr, err := net.ResolveTCPAddr("tcp", cfg.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w: listen on a host and port, such as %s: %w", aggregator.ErrInvalid, DefaultListen, err)
+	}
+	if !addr.IP.IsLoopback() && cfg.Token == "" {
+		return nil, fmt.Errorf("%w: %s is open to other machines, so it needs a token", aggregator.ErrInvalid, cfg.Listen)
+	}
+	handler, err := newHandler(c, cfg)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return &Server{listener: listener, log: cfg.Logger, http: &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: readHeaderTimeout,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      writeTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
+	}}, nil
+}
+
+// URL returns where this machine reaches the server, with no trailing slash.
+func (s *Server) URL() string {
+	addr := *s.listener.Addr().(*net.TCPAddr)
+	if addr.IP.IsUnspecified() {
+		addr.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + addr.String()
+}
+
+// Serve answers requests until ctx ends, and then lets those under way finish.
+// The caller closes the Counter afterwards, which flushes their hits.
+func (s *Server) Serve(ctx context.Context) error {
+	stopped := make(chan error, 1)
+	go func() { stopped <- s.http.Serve(s.listener) }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := s.http.Shutdown(drain); err != nil {
+		s.log.Warn("hitring: closing connections that did not finish", "waited", drainTimeout)
+	}
+	<-stopped
+	return s.http.Close()
+}
