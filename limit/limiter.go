@@ -130,7 +130,9 @@ func (l *Limiter) fromRedis(ctx context.Context, key string, n int64) (Decision,
 // afterwards. They are taken from the slot that they were counted in. This server
 // sees that at once, and the others after the next flush.
 //
-// Refund a Decision once: it is a plain value, and does not remember.
+// Refund a Decision once: it is a plain value, and does not remember. For the
+// same reason, hits that a Reset has already taken away are given back twice, out
+// of any later hits in their slot.
 func (l *Limiter) Refund(d Decision, n int64) error {
 	switch {
 	case n == 0:

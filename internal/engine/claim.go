@@ -143,6 +143,7 @@ func (e *Engine) Claim(ctx context.Context, key string, n, window int64, timeout
 		err = ctx.Err()
 	case <-overdue.C:
 		err = errOverdue
+		s.lane.patience.Store(int64(timeout))
 		s.lane.down.Store(true)
 		s.lane.post(func(in *inbox) { in.ping = true })
 	}

@@ -92,8 +92,8 @@ func (x *exchange) planErrandsLocked(s *shard, leg *leg) {
 	}
 }
 
-// planErrandReadsLocked adds the reads of the windows. A claim's read of a bucket
-// that is being written goes inside that write, so of two servers that race for
+// planErrandReadsLocked adds the reads of the windows, which come after every
+// write. One goes inside the last write, so that of two servers that race for
 // the last place, one sees that it came first.
 func (x *exchange) planErrandReadsLocked(s *shard, leg *leg) {
 	for _, er := range leg.errands {
@@ -109,7 +109,7 @@ func (x *exchange) planErrandReadsLocked(s *shard, leg *leg) {
 		x.reads = append(x.reads, r)
 	}
 	for r := range leg.claims.prepareLocked(s) {
-		if w := x.lastWriteTo(leg, r.Bucket); w != nil {
+		if w := x.lastWriteIfTo(leg, r.Bucket); w != nil {
 			w.Fields = r.Fields
 		} else {
 			x.reads = append(x.reads, r)
@@ -117,11 +117,10 @@ func (x *exchange) planErrandReadsLocked(s *shard, leg *leg) {
 	}
 }
 
-func (x *exchange) lastWriteTo(leg *leg, b store.Bucket) *store.Write {
-	for i := leg.writesTo - 1; i >= leg.writesFrom; i-- {
-		if x.writes[i].Bucket == b {
-			return &x.writes[i]
-		}
+// lastWriteIfTo returns the leg's last write, if that is to the given bucket.
+func (x *exchange) lastWriteIfTo(leg *leg, b store.Bucket) *store.Write {
+	if last := leg.writesTo - 1; last >= leg.writesFrom && x.writes[last].Bucket == b {
+		return &x.writes[last]
 	}
 	return nil
 }
@@ -129,7 +128,7 @@ func (x *exchange) lastWriteTo(leg *leg, b store.Bucket) *store.Write {
 // settleErrandsLocked ends each errand, or keeps it for the next exchange.
 func (x *exchange) settleErrandsLocked(s *shard, leg *leg, writeErr error) {
 	for i := range leg.claims.reads {
-		if w := x.lastWriteTo(leg, leg.claims.reads[i].Bucket); w != nil {
+		if w := x.lastWriteIfTo(leg, leg.claims.reads[i].Bucket); w != nil {
 			leg.claims.reads[i] = w.Read
 		}
 	}

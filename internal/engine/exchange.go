@@ -63,9 +63,10 @@ func (x *exchange) run() {
 	var err error
 	if len(x.writes)+len(x.reads) > 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), tripTimeout)
+		sent := time.Now()
 		x.engine.store.Exchange(ctx, x.writes, x.reads)
 		cancel()
-		err = x.apply()
+		err = x.apply(time.Since(sent))
 	}
 	x.reset()
 	if err != nil {
@@ -141,7 +142,7 @@ func (x *exchange) offerLocked(s *shard, leg *leg, st *outbox.Stream, budget int
 
 // apply takes in the replies. It returns an error only if the server failed as
 // a whole; one broken bucket fails just those who needed it.
-func (x *exchange) apply() (serverErr error) {
+func (x *exchange) apply(took time.Duration) (serverErr error) {
 	note := func(err error) {
 		if serverErr == nil && !errors.Is(err, store.ErrCorrupt) {
 			serverErr = err
@@ -153,8 +154,8 @@ func (x *exchange) apply() (serverErr error) {
 	for _, r := range x.reads {
 		note(r.Err)
 	}
-	if serverErr == nil && x.lane.down.Load() {
-		x.lane.down.Store(false)
+	if l := x.lane; serverErr == nil && l.down.Load() && took < cmp.Or(time.Duration(l.patience.Load()), tripTimeout) {
+		l.down.Store(false)
 	}
 	for _, s := range x.lane.shards {
 		leg := &x.legs[s.index]

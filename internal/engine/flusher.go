@@ -107,15 +107,15 @@ func (e *Engine) Flush(ctx context.Context) error {
 		return err
 	}
 	e.health.review(e.outcomes())
-	if conflict := e.presence.conflict.Load(); conflict != nil {
-		return *conflict
-	}
 	if e.presence.serving.Load() {
 		// This moves Settled on. The hits are safe whether or not it does.
 		_, _ = Await(ctx, func(ctx context.Context) (struct{}, error) {
 			e.announce(context.WithoutCancel(ctx))
 			return struct{}{}, nil
 		})
+	}
+	if conflict := e.presence.conflict.Load(); conflict != nil {
+		return *conflict
 	}
 	return nil
 }

@@ -17,8 +17,9 @@ type lane struct {
 	shards []*shard
 	wake   chan struct{}
 
-	through atomic.Int64 // every hit from before this time is in Redis
-	down    atomic.Bool  // the last exchange failed or is overdue
+	through  atomic.Int64 // every hit from before this time is in Redis
+	down     atomic.Bool  // the last exchange failed or is overdue
+	patience atomic.Int64 // if it was overdue, the timeout that an exchange now has to beat
 
 	mu      sync.Mutex
 	running bool
