@@ -1,0 +1,104 @@
+package bench
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/integration_test/harness"
+)
+
+// emptyServerVariable turns this binary into the baseline HTTP server, so that
+// it runs in a process of its own, as hitring's does.
+const emptyServerVariable = "HITRING_BENCH_EMPTY_SERVER"
+
+func serveNothing(addr string) {
+	log.Fatal(http.ListenAndServe(addr, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+}
+
+// post sends prepared requests over plain connections, since net/http's client
+// would cost more than the servers that it measures.
+func post(b *testing.B, addr string, connections int, bodies []string) work {
+	requests := make([][]byte, len(bodies))
+	for i, body := range bodies {
+		requests[i] = fmt.Appendf(nil, "POST /v1/hits HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", addr, len(body), body)
+	}
+	harness.Await(b, "the server", func() error {
+		conn, err := net.Dial("tcp", addr)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+	return split(connections, func(from, to int) {
+		conn := must(net.Dial("tcp", addr))
+		defer conn.Close()
+		replies := bufio.NewReader(conn)
+		for i := from; i < to; i++ {
+			must(conn.Write(requests[i%len(requests)]))
+			reply, err := http.ReadResponse(replies, nil)
+			check(err)
+			must(io.Copy(io.Discard, reply.Body))
+			check(reply.Body.Close())
+			expect(2, int64(reply.StatusCode/100))
+		}
+	})
+}
+
+func BenchmarkCommand(b *testing.B) {
+	ctx, server, hitring := b.Context(), quietRedis(b), harness.Command(b)
+	rdb, url, keys := server.Client(), "redis://"+server.Addr(), keysOf(1024, 12)
+	addr, emptyAddr := "127.0.0.1:"+harness.FreePort(b), "127.0.0.1:"+harness.FreePort(b)
+	harness.Spawn(b, exec.Command(hitring, "serve", "--redis", url, "--name", "http", "--listen", addr))
+	empty := exec.Command(os.Args[0])
+	empty.Env = append(os.Environ(), emptyServerVariable+"="+emptyAddr)
+	harness.Spawn(b, empty)
+
+	hits := make([]string, len(keys))
+	for i, key := range keys {
+		hits[i] = `{"key":"` + key + `","n":1}`
+	}
+	costs := race(500*time.Millisecond, 7, post(b, addr, 32, hits), post(b, emptyAddr, 32, hits))
+	compare("POST /v1/hits, 32 connections", costs[0].ns, "an empty handler", costs[1].ns, "ns", 0.7)
+
+	const lines = 4 << 20
+	input := filepath.Join(b.TempDir(), "keys")
+	check(os.WriteFile(input, bytes.Repeat([]byte(strings.Join(keys, "\n")+"\n"), lines/len(keys)), 0o600))
+	var piped int64
+	costs = race(500*time.Millisecond, 5,
+		repeat(func(i int) { check(rdb.Incr(ctx, keys[i&1023]).Err()) }),
+		post(b, addr, 1, []string{"[" + strings.Join(hits[:1000], ",") + "]"}),
+		repeat(func(int) {
+			file := must(os.Open(input))
+			defer file.Close()
+			cmd := exec.Command(hitring, "hit", "--redis", url, "--name", "lines", "-")
+			cmd.Stdin = file
+			check(cmd.Run())
+			piped += lines
+		}),
+	)
+	compare("A hit in a POST of 1,000, 1 connection", costs[1].ns/1000, "one INCR", costs[0].ns, "ns", 50)
+	compare("A line of `hit -`", costs[2].ns/lines, "one INCR", costs[0].ns, "ns", 50)
+	expect(piped, must(newCounter(b, rdb, aggregator.Config{Name: "lines"}).Total(ctx, time.Hour)))
+
+	host, port, _ := net.SplitHostPort(server.Addr())
+	run := func(args ...string) work {
+		return repeat(func(int) { must(exec.Command(args[0], args[1:]...).Output()) })
+	}
+	costs = sprint(
+		run(hitring, "count", keys[0], "--redis", url, "--name", "lines", "--window", "1m"),
+		run("redis-cli", "-h", host, "-p", port, "GET", keys[0]),
+	)
+	compare("`hitring count`, the whole process", costs[0].ns, "`redis-cli GET`", costs[1].ns, "ns", 1/3.0)
+}
