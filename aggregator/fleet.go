@@ -76,8 +76,8 @@ func (c *Counter) Servers(ctx context.Context) ([]Server, error) {
 }
 
 // Settled returns the edge of a slot before which every live server has flushed
-// all its hits. Only AddAt, Reset and Refund change what lies before it, or a
-// server that returns after it was taken for dead.
+// all its hits. What lies before it changes only by AddAt, Reset or Refund, by
+// Redis losing data, or by a server's return after it was taken for dead.
 func (c *Counter) Settled(ctx context.Context) (time.Time, error) {
 	servers, err := c.Servers(ctx)
 	if err != nil {

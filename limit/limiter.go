@@ -43,12 +43,18 @@ type Limiter struct {
 }
 
 // New returns a Limiter that keeps its counts in c. Limiters on one counter see
-// each other's hits on the same key.
+// each other's hits on the same key. From now on this server is among those that
+// divide the Slack, and what remains in an outage.
 func New(c *aggregator.Counter, cfg Config) (*Limiter, error) {
 	if c == nil {
 		return nil, fmt.Errorf("%w: the Counter is nil", aggregator.ErrInvalid)
 	}
-	return cfg.limiter((*engine.Engine)(c))
+	l, err := cfg.limiter((*engine.Engine)(c))
+	if err != nil {
+		return nil, err
+	}
+	l.engine.Limit()
+	return l, nil
 }
 
 // Allow admits and counts n hits if every rule has room for them all. With n = 0
@@ -64,7 +70,6 @@ func (l *Limiter) Allow(ctx context.Context, key string, n int64) (d Decision, e
 	if err := engine.CheckKey(key); err != nil {
 		return d, err
 	}
-	l.engine.Limit()
 	decided := false
 	err = l.engine.Inspect(key, 0, func(t engine.Tally) { decided = l.fromMemory(&d, t, n) })
 	if err != nil {

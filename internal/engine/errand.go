@@ -105,10 +105,9 @@ func (x *exchange) planErrandReadsLocked(s *shard, leg *leg) {
 		case delivering:
 		}
 	}
-	for r := range leg.loads.prepareLocked(s) {
-		x.reads = append(x.reads, r)
-	}
-	for r := range leg.claims.prepareLocked(s) {
+	x.reads = appendReads(x.reads, leg.loads.planLocked(s))
+	for i := range leg.claims.planLocked(s) {
+		r := &leg.claims.reads[i]
 		if w := x.lastWriteIfTo(leg, r.Bucket); w != nil {
 			w.Fields = r.Fields
 		} else {

@@ -57,7 +57,7 @@ func (e *Engine) Limiters() int64 {
 
 // Limit enters this server among those that share limits.
 func (e *Engine) Limit() {
-	if !e.presence.limiting.Load() && !e.presence.limiting.Swap(true) {
+	if !e.presence.limiting.Swap(true) {
 		e.presence.serving.Store(true)
 		go e.announce(context.Background())
 	}

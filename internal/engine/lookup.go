@@ -43,6 +43,15 @@ func (l *lookup) start(first, last int64, more ...store.Field) {
 	}
 }
 
+// appendReads adds reads to a round trip, which fills them in where they are.
+func appendReads(trip []*store.Read, reads []store.Read) []*store.Read {
+	trip = slices.Grow(trip, len(reads))
+	for i := range reads {
+		trip = append(trip, &reads[i])
+	}
+	return trip
+}
+
 func (l *lookup) err() error {
 	for i := range l.reads {
 		if err := l.reads[i].Err; err != nil {

@@ -139,7 +139,10 @@ func (s *shard) growLocked(bytes int64) {
 }
 
 func (s *shard) trimLogLocked() {
-	for m := &s.engine.memory; m.used() > m.max && s.outbox.ReleaseOldest(); {
+	for m := &s.engine.memory; m.used() > m.max; {
+		if !s.outbox.ReleaseOldest() {
+			return
+		}
 	}
 }
 

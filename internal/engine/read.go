@@ -86,10 +86,7 @@ func (e *Engine) fetch(ctx context.Context, lookups []lookup, first, last int64,
 		l.shard.mu.Lock()
 		l.since = l.shard.outbox.Cursor()
 		l.shard.mu.Unlock()
-		reads = slices.Grow(reads, len(l.reads))
-		for j := range l.reads {
-			reads = append(reads, &l.reads[j])
-		}
+		reads = appendReads(reads, l.reads)
 	}
 	_, err := Await(ctx, func(ctx context.Context) (struct{}, error) {
 		e.store.Exchange(ctx, nil, reads)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"iter"
 	"slices"
 	"time"
 
@@ -123,16 +122,13 @@ func (l *viewLookup) include(key string, first, last int64) {
 	}
 }
 
-// prepareLocked returns the reads to make.
-func (l *viewLookup) prepareLocked(s *shard) iter.Seq[*store.Read] {
+// planLocked prepares the reads, if there are keys to read.
+func (l *viewLookup) planLocked(s *shard) []store.Read {
 	if len(l.keys) > 0 {
 		l.shard, l.since = s, s.outbox.Cursor()
 		l.start(store.BucketOf(l.first), store.BucketOf(l.last))
 	}
-	return func(yield func(*store.Read) bool) {
-		for i := 0; i < len(l.reads) && yield(&l.reads[i]); i++ {
-		}
-	}
+	return l.reads
 }
 
 // installLocked replaces the buckets that were read in each key's view, and

@@ -23,7 +23,8 @@ const (
 	Lead = 2
 
 	// Earliest and Latest leave one end of a range open.
-	Earliest, Latest = math.MinInt64 / 2, math.MaxInt64 / 2
+	Earliest = math.MinInt64 / 2
+	Latest   = math.MaxInt64 / 2
 
 	cellBytes = 24
 )
