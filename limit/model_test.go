@@ -1,0 +1,136 @@
+package limit_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hitring/hitring/limit"
+)
+
+// admission is one line of a plain list that does a limiter's job.
+type admission struct {
+	second, n int64
+	server    *server
+	decision  limit.Decision
+}
+
+type list []admission
+
+func (l list) room(r limit.Rule, second int64) int64 {
+	room := r.Max
+	for _, a := range l {
+		if a.second > second-int64(r.Window/time.Second) {
+			room -= a.n
+		}
+	}
+	return room
+}
+
+func (l list) leastRoom(rules []limit.Rule, second int64) int64 {
+	least := rules[0].Max
+	for _, r := range rules {
+		least = min(least, l.room(r, second))
+	}
+	return least
+}
+
+// passesAt returns the first second, from the given one on, with room for n hits.
+func (l list) passesAt(rules []limit.Rule, second, n int64) int64 {
+	for l.leastRoom(rules, second) < max(n, 1) {
+		second++
+	}
+	return second
+}
+
+func randomRules(rng *rand.Rand) (rules []limit.Rule) {
+	for range 1 + rng.IntN(3) {
+		rules = append(rules, limit.Rule{Max: 4 + rng.Int64N(30), Window: time.Duration(1+rng.IntN(130)) * time.Second})
+	}
+	return rules
+}
+
+func (f *fleet) second() int64 { return int64(f.now().Sub(epoch) / time.Second) }
+
+func TestExactDecisionsMatchAPlainList(t *testing.T) {
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			rules := randomRules(rng)
+			f := newFleet(t, 3, limit.Config{Rules: rules})
+			var admitted list
+			for step := range 200 {
+				s, n := f.servers[rng.IntN(3)], rng.Int64N(5)
+				switch action := rng.IntN(40); {
+				case action < 12:
+					f.advance(time.Duration(rng.Int64N(int64(15 * time.Second))))
+				case action < 15 && len(admitted) > 0:
+					a := &admitted[max(0, len(admitted)-1-rng.IntN(5))]
+					back := min(n, a.n)
+					require.NoError(t, a.server.Refund(a.decision, back))
+					a.n -= back
+					f.flush()
+					f.advance(time.Second) // outlasts the others' cached refusals
+				case action == 15:
+					require.NoError(t, s.counter.Reset(t.Context(), key))
+					admitted = nil
+					f.advance(time.Second)
+				}
+
+				now, d := f.second(), s.allow(n)
+				passesAt := admitted.passesAt(rules, now, n)
+				require.Equal(t, passesAt == now, d.Allowed, "step %d", step)
+				if d.Allowed {
+					admitted = append(admitted, admission{now, n, s, d})
+					require.Equal(t, admitted.leastRoom(rules, now), d.Remaining, "step %d", step)
+					continue
+				}
+				// A refusal from memory may lack the last second's hits on other servers.
+				require.LessOrEqual(t, d.ResetAt.Unix(), epoch.Unix()+passesAt, "step %d", step)
+				require.Equal(t, d.ResetAt.Sub(f.now()), d.RetryAfter, "step %d", step)
+				f.advance(time.Second)
+				if d, now = s.allow(0), f.second(); !d.Allowed {
+					require.Equal(t, epoch.Unix()+admitted.passesAt(rules, now, 0), d.ResetAt.Unix(), "step %d", step)
+				}
+			}
+			require.Equal(t, -admitted.room(limit.Rule{Window: time.Minute}, f.second()), f.stored())
+		})
+	}
+}
+
+func TestSlackStaysWithinItsBoundOfAPlainList(t *testing.T) {
+	const slack = 0.5
+	var overshoots int
+	for seed := range uint64(6) {
+		rng := rand.New(rand.NewPCG(seed, 1))
+		rules := randomRules(rng)
+		for i := range rules {
+			rules[i].Max += 20
+		}
+		f := newFleet(t, 3, limit.Config{Rules: rules, Slack: slack})
+		f.warm()
+		var admitted list
+		for step := range 400 {
+			if rng.IntN(10) == 0 {
+				f.advance(time.Duration(rng.Int64N(int64(8 * time.Second))))
+			}
+			now, n := f.second(), 1+rng.Int64N(3)
+			if !f.servers[rng.IntN(3)].allow(n).Allowed {
+				require.Less(t, admitted.leastRoom(rules, now), n, "seed %d, step %d: refused with room", seed, step)
+				continue
+			}
+			admitted = append(admitted, admission{second: now, n: n})
+			for _, r := range rules {
+				require.LessOrEqual(t, float64(-admitted.room(r, now)), slack*float64(r.Max), "seed %d, step %d", seed, step)
+			}
+			if admitted.leastRoom(rules, now) < 0 {
+				overshoots++
+			}
+		}
+		require.Equal(t, -admitted.room(limit.Rule{Window: time.Minute}, f.second()), f.stored(), "seed %d", seed)
+	}
+	require.Positive(t, overshoots, "no run used the slack")
+}
