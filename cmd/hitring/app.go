@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"slices"
@@ -26,7 +27,8 @@ type options struct {
 	TLSKey  string `name:"tls-key" env:"HITRING_TLS_KEY" placeholder:"FILE" help:"Its private key."`
 }
 
-// span is a length of time in a flag or in JSON. As a flag, zero means not given.
+// span is a length of time that a flag gives as 5m, and JSON as seconds. A flag that
+// is zero was not given.
 type span time.Duration
 
 func (s *span) UnmarshalText(text []byte) error {
@@ -35,7 +37,7 @@ func (s *span) UnmarshalText(text []byte) error {
 	return err
 }
 
-func (s span) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+func (s span) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(s).Seconds()) }
 
 func (s span) String() string { return window.Format(time.Duration(s)) }
 

@@ -40,7 +40,7 @@ func (cmd *countCmd) Run(ctx context.Context, a *app) error {
 type countReport struct {
 	Name string `json:"name"`
 	subject
-	Window span  `json:"window"`
+	Window span  `json:"window_seconds"`
 	Count  int64 `json:"count"`
 }
 
@@ -53,7 +53,7 @@ type recentReport struct {
 }
 
 type recentCount struct {
-	Window span `json:"window"`
+	Window span `json:"window_seconds"`
 	// Count is nil only for the settled slot, if Retention holds none.
 	Count *int64 `json:"count"`
 	// Settled is when the settled slot ends. The other windows end now.

@@ -39,15 +39,11 @@ func (cmd *demoCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	fleet, err := newDemoFleet(a, r.Name)
+	fleet, err := newDemoFleet(ctx, a, r.Name)
 	if err != nil {
 		return err
 	}
-	viewer, err := fleet.open(ctx, a, r.Name)
-	if err != nil {
-		return err
-	}
-	dashboard, err := server.Listen(viewer, server.Config{Listen: "127.0.0.1:0", Logger: a.log})
+	dashboard, err := server.Listen(fleet.viewer, server.Config{Listen: "127.0.0.1:0", Logger: a.log})
 	if err != nil {
 		return err
 	}
@@ -72,10 +68,10 @@ func (cmd *demoCmd) Run(ctx context.Context, a *app) error {
 
 	ctx, cancel := a.bounded(context.WithoutCancel(ctx)) // Ctrl-C only ends the traffic
 	defer cancel()
-	if r.Counted, err = viewer.Total(ctx, time.Hour); err != nil {
+	if r.Counted, err = fleet.viewer.Total(ctx, time.Hour); err != nil {
 		return err
 	}
-	r.Sent, r.RoundTrips = fleet.sent()+viewer.Stats().Accepted, fleet.trips.Load() // the dashboard's API takes hits too
+	r.Sent, r.RoundTrips = fleet.sent()+fleet.viewer.Stats().Accepted, fleet.trips.Load() // the dashboard's API takes hits too
 	if err := a.print(r); err != nil || r.Sent == r.Counted {
 		return err
 	}

@@ -24,6 +24,7 @@ var demoPaths = [...]string{
 type demoFleet struct {
 	servers [3]demoServer
 	trips   tripCounter
+	viewer  *aggregator.Counter // for the dashboard and the final count
 }
 
 type demoServer struct {
@@ -31,33 +32,25 @@ type demoServer struct {
 	sent    atomic.Int64 // kept apart from the Counter, to check it
 }
 
-func newDemoFleet(a *app, name string) (*demoFleet, error) {
+func newDemoFleet(ctx context.Context, a *app, name string) (*demoFleet, error) {
+	ctx, cancel := a.bounded(ctx)
+	defer cancel()
 	f := new(demoFleet)
 	for i := range f.servers {
 		rdb := a.own(a.target.Client())
 		rdb.AddHook(&f.trips)
-		c, err := aggregator.New(rdb, aggregator.Config{Name: name, Logger: a.log})
+		c, err := join(ctx, rdb, aggregator.Config{Name: name, Logger: a.log})
 		if err != nil {
 			return nil, err
 		}
-		a.atExit(func() { a.closeReader(c) }) // in case the demo ends before its traffic begins
-		f.servers[i].counter = c
+		f.servers[i].counter = a.ownIdle(c) // in case the demo ends before its traffic begins
 	}
-	return f, nil
-}
-
-// open waits until the counter exists, and returns a fourth handle on it.
-func (f *demoFleet) open(ctx context.Context, a *app, name string) (*aggregator.Counter, error) {
-	ctx, cancel := a.bounded(ctx)
-	defer cancel()
-	if _, err := f.servers[0].counter.Settled(ctx); err != nil {
+	viewer, err := aggregator.Open(ctx, a.rdb, name)
+	if err != nil {
 		return nil, err
 	}
-	c, err := aggregator.Open(ctx, a.rdb, name)
-	if err == nil {
-		a.atExit(func() { a.closeReader(c) })
-	}
-	return c, err
+	f.viewer = a.ownIdle(viewer)
+	return f, nil
 }
 
 // sendTraffic has each server take hits at its own pace until ctx ends.

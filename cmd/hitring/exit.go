@@ -64,10 +64,12 @@ func (a *app) explain(err error) string {
 // sanitize makes a message safe to print. A message may quote any argument, and
 // a misplaced one may be a URL with a password.
 func sanitize(message string) string {
-	message = regexp.MustCompile(`://.*@|password=\S+`).ReplaceAllStringFunc(message, func(secret string) string {
+	message = regexp.MustCompile(`"\w+://[^"]*"|://.*@|password=\S+`).ReplaceAllStringFunc(message, func(secret string) string {
 		switch {
 		case secret == "://USER:PASSWORD@":
 			return secret
+		case strings.HasPrefix(secret, `"`): // may have been cut short of its @
+			return "a URL"
 		case strings.HasPrefix(secret, "://"):
 			return "://***@"
 		}

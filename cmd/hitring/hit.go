@@ -79,7 +79,7 @@ func (cmd *hitCmd) start(ctx context.Context, a *app) (*aggregator.Counter, erro
 	if err := a.adopt(ctx, &cfg); err != nil {
 		return nil, err
 	}
-	return aggregator.New(a.rdb, cfg)
+	return join(ctx, a.rdb, cfg)
 }
 
 func countLines(ctx context.Context, a *app, c *aggregator.Counter) (skipped int64, err error) {

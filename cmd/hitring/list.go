@@ -38,8 +38,8 @@ type listReport struct {
 
 type listEntry struct {
 	Name       string `json:"name"`
-	Resolution span   `json:"resolution"`
-	Retention  span   `json:"retention"`
+	Resolution span   `json:"resolution_seconds"`
+	Retention  span   `json:"retention_seconds"`
 }
 
 func (r listReport) text() string {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"reflect"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -71,6 +72,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { helped = true }),
 		kong.Vars{"grace": defaultGrace.String()},
+		kong.KindMapper(reflect.String, kong.MapperFunc(exactString)),
 		kong.BindFor(ctx),
 	)
 	command, err := parser.Parse(withHelp(args))
@@ -86,6 +88,16 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	defer a.release()
 	return a.exit(ctx, command.Run(a))
+}
+
+// exactString keeps an argument's bytes. kong would pass them through JSON,
+// which makes one key of all those that are not UTF-8.
+func exactString(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("string")
+	if err == nil {
+		target.SetString(fmt.Sprint(token.Value))
+	}
+	return err
 }
 
 // withHelp turns no arguments, and "help COMMAND", into a request for help.

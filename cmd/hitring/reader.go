@@ -53,15 +53,18 @@ func (a *app) open(ctx context.Context) (*aggregator.Counter, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.atExit(func() { a.closeReader(c) })
-	return c, nil
+	return a.ownIdle(c), nil
 }
 
-// closeReader closes a Counter that holds no hits, so that a failure loses nothing.
-func (a *app) closeReader(c *aggregator.Counter) {
-	ctx, cancel := a.bounded(context.Background())
-	defer cancel()
-	_ = c.Close(ctx)
+// ownIdle closes a Counter when the command ends. It is for one that holds no
+// hits, so that a failure loses nothing and is not worth a long wait.
+func (a *app) ownIdle(c *aggregator.Counter) *aggregator.Counter {
+	a.atExit(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second/2)
+		defer cancel()
+		_ = c.Close(ctx)
+	})
+	return c
 }
 
 func (a *app) onlyCounter(ctx context.Context) (string, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/display"
+	"github.com/hitring/hitring/cmd/hitring/internal/window"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 
 type seriesCmd struct {
 	Key    *string `arg:"" optional:"" help:"The key. Without one, all keys together."`
-	Window span    `short:"w" placeholder:"SPAN" help:"How far back to go. The default is 60 slots."`
+	Window span    `short:"w" placeholder:"SPAN" help:"How far back to go. The default is 60 steps."`
 	Step   span    `placeholder:"SPAN" help:"The width of a point. The default gives about 60 points."`
 	Chart  *bool   `negatable:"" help:"Draw a chart, not a table. The default on a terminal."`
 }
@@ -37,10 +38,10 @@ Examples:
 func (cmd *seriesCmd) Run(ctx context.Context, a *app) error {
 	return a.query(ctx, func(ctx context.Context, c *aggregator.Counter) (report, error) {
 		info := c.Info()
-		window := windowOr(cmd.Window, max(usualPoints*info.Resolution, time.Duration(cmd.Step)*usualPoints), info)
-		step := cmp.Or(time.Duration(cmd.Step), stepFor(window, info.Resolution))
-		points, err := seriesOf(ctx, c, cmd.Key, window, step)
-		r := seriesReport{Name: info.Name, subject: subjectOf(cmd.Key), Window: span(window), Step: span(step)}
+		length := windowOr(cmd.Window, max(usualPoints*info.Resolution, time.Duration(cmd.Step)*usualPoints), info)
+		step := cmp.Or(time.Duration(cmd.Step), window.Step(length, info.Resolution, usualPoints))
+		points, err := seriesOf(ctx, c, cmd.Key, length, step)
+		r := seriesReport{Name: info.Name, subject: subjectOf(cmd.Key), Window: span(length), Step: span(step)}
 		for _, p := range points {
 			r.Points = append(r.Points, point{Time: p.Time.UTC(), Count: p.Count, Partial: p.Partial})
 		}
@@ -55,26 +56,11 @@ func (cmd *seriesCmd) Run(ctx context.Context, a *app) error {
 	})
 }
 
-// stepFor returns the shortest round step that cuts window into usualPoints or fewer.
-func stepFor(window, resolution time.Duration) time.Duration {
-	const day = 24 * time.Hour
-	for _, step := range []time.Duration{
-		time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 15 * time.Second, 30 * time.Second,
-		time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 15 * time.Minute, 30 * time.Minute,
-		time.Hour, 2 * time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour,
-	} {
-		if step >= resolution && step*usualPoints >= window {
-			return step
-		}
-	}
-	return ((window-1)/(usualPoints*day) + 1) * day
-}
-
 type seriesReport struct {
 	Name string `json:"name"`
 	subject
-	Window span    `json:"window"`
-	Step   span    `json:"step"`
+	Window span    `json:"window_seconds"`
+	Step   span    `json:"step_seconds"`
 	Points []point `json:"points"`
 }
 
@@ -105,7 +91,7 @@ func (r chartReport) text() string {
 	for _, p := range r.Points {
 		total, peak = total+float64(p.Count), max(peak, float64(p.Count))
 	}
-	const axisWidth = 4
+	const axisWidth = 3
 	margin := len(fmt.Sprintf("%.0f", peak)) + axisWidth
 	columns := fitColumns(r.Points, max(r.width-margin-1, 10))
 	plot := asciigraph.Plot(columns, asciigraph.Height(int(min(max(peak, 1), chartHeight))),
@@ -119,7 +105,7 @@ func (r chartReport) text() string {
 	first, last := r.Points[0].Time.Local().Format(layout), r.Points[len(r.Points)-1].Time.Local().Format(layout+" MST")
 	gap := strings.Repeat(" ", max(len(columns)-len(first)-len(last), 1))
 	return fmt.Sprintf("%s in %s: hits per %s\n\n%s\n%*s%s%s%s\n\n%.0f in the last %s, at most %.0f per %s. The newest point is still filling.\n",
-		r.label(), r.Name, inWords(r.Step), plot, margin-1, "", first, gap, last, total, inWords(r.Window), peak, inWords(r.Step))
+		r.label(), r.Name, inWords(r.Step), plot, margin, "", first, gap, last, total, inWords(r.Window), peak, inWords(r.Step))
 }
 
 // fitColumns spreads points over width columns. Where several share a column it

@@ -25,7 +25,7 @@ func (*serversCmd) Run(ctx context.Context, a *app) error {
 		for i, s := range servers {
 			r.Servers[i] = serverEntry{
 				ID: s.ID, Host: s.Host, Live: s.Live, Seen: s.Seen.UTC(), Flushed: s.Flushed.UTC(),
-				LagSeconds: s.Lag.Round(time.Millisecond).Seconds(), lag: s.Lag,
+				Lag:           span(s.Lag.Round(time.Second / 10)),
 				FlushInterval: span(s.FlushInterval), Retention: span(s.Retention),
 			}
 		}
@@ -44,10 +44,9 @@ type serverEntry struct {
 	Live          bool      `json:"live"`
 	Seen          time.Time `json:"seen"`
 	Flushed       time.Time `json:"flushed"`
-	LagSeconds    float64   `json:"lag_seconds"`
-	FlushInterval span      `json:"flush_interval"`
-	Retention     span      `json:"retention"`
-	lag           time.Duration
+	Lag           span      `json:"lag_seconds"`
+	FlushInterval span      `json:"flush_interval_seconds"`
+	Retention     span      `json:"retention_seconds"`
 }
 
 func (r serversReport) text() string {
@@ -57,7 +56,7 @@ func (r serversReport) text() string {
 		if s.Live {
 			state = "live"
 		}
-		rows[i] = []string{s.Host, state, span(s.lag.Round(time.Second / 10)).String(), s.FlushInterval.String(), s.Retention.String(), s.ID}
+		rows[i] = []string{s.Host, state, s.Lag.String(), s.FlushInterval.String(), s.Retention.String(), s.ID}
 	}
 	return display.Table([]display.Column{
 		{Title: "HOST"}, {Title: "STATE"}, {Title: "LAG", Right: true},

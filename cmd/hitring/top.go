@@ -90,9 +90,9 @@ func (cmd *topCmd) watch(ctx context.Context, a *app, c *aggregator.Counter) err
 type topReport struct {
 	Name   string     `json:"name"`
 	Time   time.Time  `json:"time"`
-	Window span       `json:"window"`
+	Window span       `json:"window_seconds"`
 	Total  int64      `json:"total"`
-	Keys   []topEntry `json:"keys"`
+	Keys   []topEntry `json:"top"`
 }
 
 type topEntry struct {

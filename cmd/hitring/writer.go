@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/hitring/hitring/aggregator"
 )
 
@@ -39,13 +41,26 @@ func (a *app) adopt(ctx context.Context, cfg *aggregator.Config) error {
 	} else if err != nil {
 		return err
 	}
-	defer a.closeReader(c)
+	defer c.Close(ctx) // it holds no hits
 	info := c.Info()
 	if cmp.Or(cfg.Resolution, info.Resolution) != info.Resolution || cmp.Or(cfg.Retention, info.Retention) != info.Retention {
 		a.notef("counter %s exists, and keeps its resolution of %s and retention of %s", info.Name, span(info.Resolution), span(info.Retention))
 	}
 	cfg.Resolution, cfg.Retention = info.Resolution, info.Retention
 	return nil
+}
+
+// join returns a Counter once its counter exists in Redis.
+func join(ctx context.Context, rdb redis.UniversalClient, cfg aggregator.Config) (*aggregator.Counter, error) {
+	c, err := aggregator.New(rdb, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.Settled(ctx); err != nil {
+		_ = c.Close(ctx) // it holds no hits
+		return nil, err
+	}
+	return c, nil
 }
 
 // drain closes c, trying for as long as grace. It takes no context because it

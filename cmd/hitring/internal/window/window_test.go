@@ -56,3 +56,17 @@ func TestParseReadsFormat(t *testing.T) {
 		require.Equal(t, want, got)
 	}
 }
+
+func TestStep(t *testing.T) {
+	for _, c := range []struct{ span, resolution, want time.Duration }{
+		{time.Second, time.Second, time.Second},
+		{time.Minute, time.Second, time.Second},
+		{61 * time.Second, time.Second, 2 * time.Second},
+		{time.Hour, time.Second, time.Minute},
+		{5 * time.Minute, time.Minute, time.Minute},
+		{7 * day, time.Minute, 3 * time.Hour},
+		{90 * day, time.Hour, 2 * day},
+	} {
+		assert.Equal(t, c.want, window.Step(c.span, c.resolution, 60), "%v", c.span)
+	}
+}
