@@ -21,13 +21,13 @@ type Counts [BucketSlots]int64
 
 // AddPacked adds a stored value to c. The empty string holds no slots.
 func (c *Counts) AddPacked(value string) error {
-	return unpack(value, c.Add)
+	return Unpack(value, c.Add)
 }
 
 // SumPacked returns the sum of a stored value's positive slots from first to
 // last, which are counted from the bucket's start and may lie outside it.
 func SumPacked(value string, first, last int64) (sum int64, err error) {
-	err = unpack(value, func(slot int, n int64) {
+	err = Unpack(value, func(slot int, n int64) {
 		if first <= int64(slot) && int64(slot) <= last {
 			sum += max(n, 0)
 		}
@@ -38,7 +38,8 @@ func SumPacked(value string, first, last int64) (sum int64, err error) {
 	return sum, nil
 }
 
-func unpack(value string, visit func(slot int, n int64)) error {
+// Unpack passes visit each slot of a stored value, counted from the bucket's start.
+func Unpack(value string, visit func(slot int, n int64)) error {
 	var seen uint64
 	for i := 0; i < len(value); {
 		slot := value[i] - firstLetter

@@ -160,9 +160,11 @@ func (e *Engine) Clock() *clock.Clock { return e.clock }
 // Slots returns the length of a window in slots, or an ErrWindow.
 func (e *Engine) Slots(window time.Duration) (int64, error) {
 	n := window / e.cfg.Resolution
-	if n < 1 || window > e.cfg.Retention || n*e.cfg.Resolution != window {
-		return 0, fmt.Errorf("%w: %v is not a multiple of the Resolution, %v, up to the Retention, %v",
-			ErrWindow, window, e.cfg.Resolution, e.cfg.Retention)
+	switch {
+	case window > e.cfg.Retention:
+		return 0, fmt.Errorf("%w: %v is longer than the Retention, %v", ErrWindow, window, e.cfg.Retention)
+	case n < 1 || n*e.cfg.Resolution != window:
+		return 0, fmt.Errorf("%w: %v is not a positive multiple of the Resolution, %v", ErrWindow, window, e.cfg.Resolution)
 	}
 	return int64(n), nil
 }

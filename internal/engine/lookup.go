@@ -83,13 +83,7 @@ func (l *lookup) gatherOwnLocked(withTips bool) {
 		}
 		for key, packed := range batch.Adds() {
 			if i, ok := index[key]; ok {
-				var counts store.Counts
-				_ = counts.AddPacked(packed) // this process packed it
-				for offset, n := range counts {
-					if n != 0 {
-						add(i, bucket*store.BucketSlots+int64(offset), n)
-					}
-				}
+				eachDelta(bucket, packed, func(slot, n int64) { add(i, slot, n) })
 			}
 		}
 	}
@@ -103,6 +97,11 @@ func (l *lookup) gatherOwnLocked(withTips bool) {
 			add(i, slot, n)
 		}
 	}
+}
+
+// eachDelta unpacks one key's part of a batch that this process made.
+func eachDelta(bucket int64, packed string, visit func(slot, n int64)) {
+	_ = store.Unpack(packed, func(offset int, n int64) { visit(bucket*store.BucketSlots+int64(offset), n) })
 }
 
 // entriesLocked yields the entries that count towards each key.

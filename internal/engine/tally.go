@@ -96,7 +96,12 @@ func (e *Engine) Inspect(key string, window int64, decide func(Tally)) error {
 		}
 		ent = s.newEntryLocked(key)
 	}
-	decide(s.tallyLocked(s.viewLocked(ent, window, now), now, slot))
+	known := ent.view != nil
+	v := s.viewLocked(ent, window, now)
+	if !known {
+		v.recallLocked()
+	}
+	decide(s.tallyLocked(v, now, slot))
 	return nil
 }
 

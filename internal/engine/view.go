@@ -40,15 +40,28 @@ func (s *shard) viewLocked(ent *entry, window, now int64) *View {
 	if ent.view == nil {
 		ent.view = &View{entry: ent, used: now}
 		s.watch.views++
-		if ent.pending != nil {
-			for slot, n := range ent.pending.Range(ring.Earliest, ring.Latest) {
-				ent.view.add(slot, n)
-			}
-		}
 		ent.view.account()
 	}
 	ent.view.window = max(ent.view.window, window)
 	return ent.view
+}
+
+// recallLocked fills a new view with the key's hits that Redis lacks, which is
+// all that can be known of it in an outage.
+func (v *View) recallLocked() {
+	ent := v.entry
+	for bucket, batch := range ent.shard.outbox.Unsent() {
+		for key, packed := range batch.Adds() {
+			if key == ent.key {
+				eachDelta(bucket, packed, v.add)
+			}
+		}
+	}
+	if ent.pending != nil {
+		for slot, n := range ent.pending.Range(ring.Earliest, ring.Latest) {
+			v.add(slot, n)
+		}
+	}
 }
 
 // add applies one of this server's deltas. It does nothing on a nil View.

@@ -157,6 +157,19 @@ func (o *Outbox) Missing(since *Cursor, reads []store.Read) iter.Seq2[int64, *st
 	}
 }
 
+// Unsent yields, with its bucket, each batch that Redis is not known to have.
+func (o *Outbox) Unsent() iter.Seq2[int64, *store.Batch] {
+	return func(yield func(int64, *store.Batch) bool) {
+		for _, s := range o.due {
+			for _, b := range s.above(s.mark.Number) {
+				if !yield(b.bucket, &b.Batch) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // ReleaseOldest shortens the repair log by one batch. It is false once the log is empty.
 func (o *Outbox) ReleaseOldest() bool {
 	if len(o.log) == 0 {
