@@ -32,6 +32,9 @@ type options struct {
 type span time.Duration
 
 func (s *span) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return nil // an empty variable; an empty flag is refused later
+	}
 	d, err := window.Parse(string(text))
 	*s = span(d)
 	return err

@@ -50,7 +50,8 @@ func (cmd *demoCmd) Run(ctx context.Context, a *app) error {
 	if a.JSON {
 		a.notef("the dashboard is at %s", dashboard.URL())
 	} else {
-		fmt.Fprintf(a.stdout, "Three servers count into %s, on %s, for %s.\nDashboard: %s  (--for 10m leaves time to look)\n\n",
+		fmt.Fprintf(a.stdout, "Three servers count into %s, on %s, for %s.\nDashboard: %s  (--for 10m leaves time to look)\n"+
+			"Each reads what all have flushed, plus its own hits since.\n\n",
 			r.Name, where, cmd.For, dashboard.URL())
 	}
 

@@ -50,8 +50,10 @@ func (a *app) exit(ctx context.Context, err error) int {
 
 // explain words an error for someone who has a URL and flags, not a Config.
 func (a *app) explain(err error) string {
-	if redis.IsAuthError(err) {
-		// Redis's own words are about HELLO.
+	switch {
+	case errors.Is(err, redis.Nil): // go-redis calls such a Sentinel unreachable
+		return fmt.Sprintf("the Sentinel at %s does not know that master_name", a.target)
+	case redis.IsAuthError(err): // Redis's own words are about HELLO
 		return fmt.Sprintf("Redis at %s wants another user or password: write redis://USER:PASSWORD@HOST:PORT", a.target)
 	}
 	return strings.NewReplacer(

@@ -112,7 +112,10 @@ func withHelp(args []string) []string {
 // select an embedded Redis, another counter or no token.
 func checkNotEmpty(command *kong.Context) error {
 	for _, step := range command.Path {
-		if step.Flag != nil && command.FlagValue(step.Flag) == "" {
+		if step.Flag == nil {
+			continue
+		}
+		if value := command.FlagValue(step.Flag); value == "" || value == span(0) {
 			return usagef("--%s is empty", step.Flag.Name)
 		}
 	}

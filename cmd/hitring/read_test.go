@@ -99,6 +99,18 @@ func TestSeries(t *testing.T) {
 	}
 }
 
+func TestAChartEndsOnNoFalseDrop(t *testing.T) {
+	steady := []point{{Count: 9}, {Count: 9}, {Count: 3, Partial: true}, {Partial: true}}
+	assert.Equal(t, steady[:2], withoutFalseDrop(steady))
+	for _, whole := range [][]point{
+		{{Count: 9}, {Count: 0}, {Partial: true}},
+		{{Count: 0}, {Count: 2, Partial: true}},
+		{{Count: 9, Partial: true}, {Partial: true}},
+	} {
+		assert.Equal(t, whole, withoutFalseDrop(whole))
+	}
+}
+
 func TestTopKeepsKeysAsText(t *testing.T) {
 	b := newBench(t)
 	b.ok("hit", "/é", "/é", "/é", "/é", "/é", "\x1b[2J", "a\nb", "\xff")

@@ -3,21 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
 	"time"
-
-	"github.com/guptarohit/asciigraph"
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/display"
 	"github.com/hitring/hitring/cmd/hitring/internal/window"
 )
 
-const (
-	usualPoints = 60 // fit a terminal of 80 columns
-	chartHeight = 12
-)
+// usualPoints fit a terminal of 80 columns.
+const usualPoints = 60
 
 type seriesCmd struct {
 	Key    *string `arg:"" optional:"" help:"The key. Without one, all keys together."`
@@ -79,47 +73,4 @@ func (r seriesReport) text() string {
 		}
 	}
 	return display.Table([]display.Column{{Title: "TIME"}, {Title: "HITS", Right: true}, {}}, rows)
-}
-
-type chartReport struct {
-	seriesReport
-	width int
-}
-
-func (r chartReport) text() string {
-	var total, peak float64
-	for _, p := range r.Points {
-		total, peak = total+float64(p.Count), max(peak, float64(p.Count))
-	}
-	const axisWidth = 3
-	margin := len(fmt.Sprintf("%.0f", peak)) + axisWidth
-	columns := fitColumns(r.Points, max(r.width-margin-1, 10))
-	plot := asciigraph.Plot(columns, asciigraph.Height(int(min(max(peak, 1), chartHeight))),
-		asciigraph.LowerBound(0), asciigraph.UpperBound(max(peak, 1)),
-		asciigraph.YAxisValueFormatter(func(v float64) string { return fmt.Sprintf("%.0f", v) }))
-
-	layout := time.TimeOnly
-	if time.Duration(r.Window) >= 24*time.Hour {
-		layout = "Jan 2 15:04"
-	}
-	first, last := r.Points[0].Time.Local().Format(layout), r.Points[len(r.Points)-1].Time.Local().Format(layout+" MST")
-	gap := strings.Repeat(" ", max(len(columns)-len(first)-len(last), 1))
-	return fmt.Sprintf("%s in %s: hits per %s\n\n%s\n%*s%s%s%s\n\n%.0f in the last %s, at most %.0f per %s. The newest point is still filling.\n",
-		r.label(), r.Name, inWords(r.Step), plot, margin, "", first, gap, last, total, inWords(r.Window), peak, inWords(r.Step))
-}
-
-// fitColumns spreads points over width columns. Where several share a column it
-// shows the highest, since interpolation would hide a spike.
-func fitColumns(points []point, width int) []float64 {
-	if len(points) <= width {
-		width -= width % len(points) // every point equally wide
-	}
-	columns := make([]float64, width)
-	for i := range columns {
-		from := i * len(points) / width
-		for _, p := range points[from:max(from+1, (i+1)*len(points)/width)] {
-			columns[i] = max(columns[i], float64(p.Count))
-		}
-	}
-	return columns
 }

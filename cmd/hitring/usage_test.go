@@ -46,6 +46,8 @@ func TestBadUsageNamesItsCause(t *testing.T) {
 		"serve --listen 0.0.0.0:0":       "token",
 		"serve --redis=":                 "--redis is empty",
 		"hit a --name=":                  "--name is empty",
+		"count a --window=":              "--window is empty",
+		"list --timeout=":                "--timeout is empty",
 		"demo --for 1h":                  "at most 55m",
 	} {
 		assert.Contains(t, b.fails(exitUsage, strings.Fields(line)...), cause, line)
@@ -95,9 +97,10 @@ func TestPasswordsAreNeverPrinted(t *testing.T) {
 
 func TestEnvironment(t *testing.T) {
 	t.Setenv("HITRING_REDIS_URL", "redis://:hunter2@")
+	t.Setenv("HITRING_RETENTION", "")
 	t.Setenv("HITRING_TOKEN", "hunter2")
 	stdout, _ := start(t, nil, "serve", "--help").exits(exitOK)
 	assert.NotContains(t, stdout, "hunter2")
-	_, stderr := start(t, nil, "list").exits(exitUsage)
+	_, stderr := start(t, nil, "hit", "a").exits(exitUsage)
 	assert.Contains(t, stderr, "names no host")
 }
