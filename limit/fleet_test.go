@@ -92,9 +92,6 @@ func (f *fleet) flush() {
 // introduce has every server learn how many there are.
 func (f *fleet) introduce() {
 	f.t.Helper()
-	for _, s := range f.servers {
-		s.allowKey("hello", 0)
-	}
 	f.flush()
 	f.flush()
 }

@@ -75,7 +75,7 @@ func TestANewcomerWaitsForItsSlack(t *testing.T) {
 	f := newFleet(t, 1, cfg)
 	f.warm()
 	newcomer := f.add(aggregator.Config{}, cfg)
-	newcomer.allow(0)
+	f.introduce()
 	assert.Zero(t, newcomer.credit(), "the first server may still be using all of it")
 	f.warm()
 	assert.EqualValues(t, 50, newcomer.credit())
