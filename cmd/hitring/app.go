@@ -33,7 +33,8 @@ type span time.Duration
 
 func (s *span) UnmarshalText(text []byte) error {
 	if len(text) == 0 {
-		return nil // an empty variable; an empty flag is refused later
+		*s = 0 // an empty variable; an empty flag is refused later
+		return nil
 	}
 	d, err := window.Parse(string(text))
 	*s = span(d)
