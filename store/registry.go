@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -105,26 +106,26 @@ func (s *Store) Settings(ctx context.Context) (Settings, time.Time, error) {
 	return settings, now, err
 }
 
-// timed is pipeline, and also asks the time. Each node of a cluster has its own
-// clock, so every server asks the one that holds the registry.
+// timed is pipeline for commands on the registry's slot, and also asks the time.
+// Each node of a cluster has its own clock, so every server asks that slot's.
 func (s *Store) timed(ctx context.Context, build func(withSource bool) []redis.Cmder) ([]redis.Cmder, time.Time, error) {
-	if c, ok := s.rdb.(cluster); ok {
-		cmds := pipeline(ctx, s.rdb, build)
-		if err := cmds[0].Err(); err != nil {
+	node := s.rdb
+	c, clustered := s.rdb.(cluster)
+	if clustered {
+		var err error
+		if node, err = c.MasterForKey(ctx, registryKey(s.name)); err != nil {
 			return nil, time.Time{}, err
 		}
-		node, err := c.MasterForKey(ctx, registryKey(s.name))
-		if err != nil {
-			return nil, time.Time{}, err
-		}
-		now, err := node.Time(ctx).Result()
-		return cmds, now, err
 	}
 	var clock *redis.TimeCmd
-	cmds := pipeline(ctx, s.rdb, func(withSource bool) []redis.Cmder {
+	cmds := pipeline(ctx, node, func(withSource bool) []redis.Cmder {
 		clock = redis.NewTimeCmd(ctx, "time")
 		return append(build(withSource), clock)
 	})
+	noticeDeadNode(ctx, s.rdb, cmds...)
+	if clustered && slices.ContainsFunc(cmds, redirected) {
+		cmds = pipeline(ctx, s.rdb, build) // only the cluster's client follows a slot that moves
+	}
 	return cmds, clock.Val(), clock.Err()
 }
 
@@ -135,7 +136,7 @@ type Beat struct {
 	Leave      bool          // remove the entry
 	Recount    bool          // count the limiting servers now, not within 5 s
 	ListFor    time.Duration // if not zero, list the counter in the index for this long
-	Reads      []*Read       // ride along in the same round trip
+	Reads      []*Read       // ride along, on a cluster in a round trip of their own
 }
 
 // Roster is the registry's answer to a Beat.
@@ -154,11 +155,15 @@ func (s *Store) Beat(ctx context.Context, b Beat) (Roster, time.Time, error) {
 	if !b.Leave {
 		entry = b.Server.pack()
 	}
+	riders := b.Reads
+	if s.Clustered() {
+		riders = nil
+	}
 	cmds, now, err := s.timed(ctx, func(withSource bool) []redis.Cmder {
 		cmds := []redis.Cmder{redis.NewStringSliceCmd(ctx, append(beatScript.call(withSource, registryKey(s.name), 7),
 			serverKind+s.writer, entry, b.Server.Seen.UnixMilli(), int64(b.Resolution/time.Second),
 			int64(b.Server.Retention/time.Second), int64((BucketSlots*b.Resolution+Grace)/time.Second), b.Recount)...)}
-		for _, r := range b.Reads {
+		for _, r := range riders {
 			cmds = append(cmds, s.readCmd(ctx, r))
 		}
 		if b.ListFor > 0 {
@@ -171,9 +176,10 @@ func (s *Store) Beat(ctx context.Context, b Beat) (Roster, time.Time, error) {
 	if err != nil {
 		return Roster{}, now, err
 	}
-	for i, r := range b.Reads {
+	for i, r := range riders {
 		s.fill(r, cmds[1+i])
 	}
+	s.Exchange(ctx, nil, b.Reads[len(riders):])
 	roster, err := parseRoster(cmds[0])
 	return roster, now, err
 }

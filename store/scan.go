@@ -25,7 +25,8 @@ func (s *Store) Scan(ctx context.Context, shard int, first, last int64, visit fu
 		for b, cursor := range cursors {
 			steps[b] = pipe.HScan(ctx, s.bucketKey(b), cursor, "", scanStep)
 		}
-		_, _ = pipe.Exec(ctx) // repeats the first command's error
+		cmds, _ := pipe.Exec(ctx) // repeats the first command's error
+		noticeDeadNode(ctx, s.rdb, cmds...)
 		for b, step := range steps {
 			pairs, cursor, err := step.Result()
 			for i := 0; err == nil && i+1 < len(pairs); i += 2 {

@@ -48,6 +48,7 @@ func checkClient(rdb redis.UniversalClient) error {
 
 type cluster interface {
 	MasterForKey(ctx context.Context, key string) (*redis.Client, error)
+	ReloadState(ctx context.Context)
 }
 
 // Clustered reports whether the shards may live on different servers.
@@ -86,9 +87,28 @@ func pipeline(ctx context.Context, rdb redis.UniversalClient, build func(withSou
 	}
 	cmds := send(build(false))
 	if slices.ContainsFunc(cmds, lacksScript) {
-		return send(build(true))
+		cmds = send(build(true))
 	}
+	noticeDeadNode(ctx, rdb, cmds...)
 	return cmds
+}
+
+// noticeDeadNode has a cluster client reload its map of slots if a node gave no
+// answer. After a failover, its pipelines would otherwise go on dialling the old
+// primary for up to a minute.
+func noticeDeadNode(ctx context.Context, rdb redis.UniversalClient, cmds ...redis.Cmder) {
+	if c, ok := rdb.(cluster); ok && slices.ContainsFunc(cmds, unanswered) {
+		c.ReloadState(ctx)
+	}
+}
+
+func unanswered(cmd redis.Cmder) bool {
+	_, answered := errors.AsType[redis.Error](cmd.Err())
+	return cmd.Err() != nil && !answered
+}
+
+func redirected(cmd redis.Cmder) bool {
+	return cmd.Err() != nil && (redis.HasErrorPrefix(cmd.Err(), "MOVED") || redis.HasErrorPrefix(cmd.Err(), "ASK"))
 }
 
 func lacksScript(cmd redis.Cmder) bool {

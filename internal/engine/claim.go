@@ -126,7 +126,7 @@ func (e *Engine) Refund(key string, r Receipt, n int64) error {
 	}
 	if ent == nil {
 		if !s.shedLocked(entryBytes(key), 0) {
-			return e.memory.errFull()
+			return e.memory.full
 		}
 		ent = s.newEntryLocked(key)
 	}

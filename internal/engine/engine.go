@@ -122,6 +122,7 @@ func newEngine(rdb redis.UniversalClient, cfg Config) (*Engine, error) {
 		stop:      make(chan struct{}),
 	}
 	e.memory.max = cfg.MaxMemory
+	e.memory.full = fmt.Errorf("%w: unflushed hits fill %d bytes", ErrFull, cfg.MaxMemory)
 	e.health.log = cfg.Logger.With("counter", cfg.Name)
 	e.presence.turn = make(chan struct{}, 1)
 	for i := range e.shards {

@@ -125,12 +125,7 @@ func (e *Engine) Flush(ctx context.Context) error {
 func (e *Engine) Close(ctx context.Context) error {
 	e.closed.Store(true)
 	e.stopOnce.Do(func() { close(e.stop) })
-	e.eachShard(func(s *shard) {
-		for _, ent := range s.entries {
-			s.dropViewLocked(ent)
-			s.spillLocked(ent) // an open tip would go on taking hits
-		}
-	})
+	e.closeTips()
 	if e.presence.departed.Load() {
 		return nil
 	}

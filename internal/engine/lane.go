@@ -40,8 +40,8 @@ type round struct {
 	done  chan struct{}
 	err   error
 
-	began   int64
-	started bool
+	began   int64                   // on Redis's clock; 0 if that was not known
+	started bool                    // the dirty entries have become due
 	broken  map[*outbox.Stream]bool // failed by themselves, and wait for the next round
 }
 
@@ -106,8 +106,11 @@ func (l *lane) collect(x *exchange) bool {
 func (l *lane) begin(r *round) (work bool) {
 	e := l.engine
 	r.started = e.presence.joined.Load()
+	synced := e.presence.synced.Load()
 	now, slot := e.clock.Read()
-	r.began = now
+	if synced {
+		r.began = now
+	}
 	for _, s := range l.shards {
 		s.mu.Lock()
 		if r.started {
@@ -131,7 +134,7 @@ func (l *lane) end(r *round) {
 			s.abandonRoundLocked()
 			s.mu.Unlock()
 		}
-	} else if r.started {
+	} else if r.began != 0 {
 		l.through.Store(r.began)
 	}
 	l.engine.health.report(l, r.err)

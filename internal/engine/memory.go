@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -31,6 +30,7 @@ const (
 // for the keys already held to go on counting through an outage.
 type memory struct {
 	max     int64
+	full    error        // made once, because a flood is refused by the million
 	hits    atomic.Int64 // entries and their pending rings
 	views   atomic.Int64
 	batches outbox.Memory
@@ -47,10 +47,6 @@ func (m *memory) fits(forKeys, forSlots int64) bool {
 		return m.needed()+forKeys+forSlots <= m.max/4*3
 	}
 	return forSlots == 0 || m.needed()+forSlots <= m.max
-}
-
-func (m *memory) errFull() error {
-	return fmt.Errorf("%w: unflushed hits fill %d bytes", ErrFull, m.max)
 }
 
 // growth returns the most that a hit in the current slot, or at a given time, adds.

@@ -96,8 +96,10 @@ func (e *Engine) adopt(found store.Settings) error {
 	if found.Resolution != e.cfg.Resolution {
 		err := fmt.Errorf("%w: counter %q has a Resolution of %v, and this server's is %v; use that, or another Name",
 			ErrInvalid, e.cfg.Name, found.Resolution, e.cfg.Resolution)
-		p.conflict.Store(&err)
 		p.joined.Store(false)
+		if p.conflict.Swap(&err) == nil {
+			e.closeTips()
+		}
 		return err
 	}
 	if keep := max(e.retention, int64(found.Retention/found.Resolution)); p.keep.Swap(keep) < keep {
@@ -161,7 +163,7 @@ func (e *Engine) nextBeat(leave bool) store.Beat {
 		},
 	}
 	b.Recount = b.Server.Limits && (leave || !p.fleet.Load().counts(now.UnixNano()))
-	if now.Sub(p.listedAt).Abs() >= relistEvery {
+	if leave || now.Sub(p.listedAt).Abs() >= relistEvery {
 		b.ListFor = time.Duration(p.keep.Load()+store.BucketSlots)*e.cfg.Resolution + store.Grace + relistEvery
 	}
 	return b

@@ -48,7 +48,7 @@ func (e *Engine) AddAt(key string, n int64, at *time.Time) error {
 			if s.hasRoomLocked(ent, key, slot, at) {
 				s.recordLocked(ent, key, n, slot, at)
 			} else {
-				err = e.memory.errFull()
+				err = e.memory.full
 			}
 		}
 		s.mu.Unlock()
@@ -109,7 +109,7 @@ func (e *Engine) addAllLocked(hits []Hit) error {
 	}
 	for i := 0; !e.memory.fits(forKeys, forSlots); i++ {
 		if i == len(e.shards) {
-			return e.memory.errFull()
+			return e.memory.full
 		}
 		e.shards[i].shedLocked(forKeys, forSlots)
 	}
@@ -135,6 +135,16 @@ func (e *Engine) unlockAll() {
 	for i := range e.shards {
 		e.shards[i].mu.Unlock()
 	}
+}
+
+// closeTips sends every key's next hit through the lock, and so past writable.
+func (e *Engine) closeTips() {
+	e.eachShard(func(s *shard) {
+		for _, ent := range s.entries {
+			s.dropViewLocked(ent)
+			s.spillLocked(ent)
+		}
+	})
 }
 
 // writable returns why no hit can be taken, if that is so.
