@@ -9,13 +9,8 @@ import (
 	"github.com/hitring/hitring/cmd/hitring/internal/window"
 )
 
-const (
-	// liveRest is just under the page's second between polls, so each finds news.
-	liveRest = 750 * time.Millisecond
-
-	rankingRest     = 1500 * time.Millisecond
-	rankingPatience = 300 * time.Millisecond
-)
+// rankingPatience keeps a slow scan from holding up the rest of the page.
+const rankingPatience = 300 * time.Millisecond
 
 // dashboard answers the page's poll from three parts that its viewers share.
 type dashboard struct {
@@ -37,13 +32,13 @@ func newDashboard(a *api) *dashboard {
 	info := a.counter.Info()
 	d := &dashboard{api: a}
 	d.spans, d.initial = pickerSpans(info.Resolution, info.Retention)
-	d.overview = shared[struct{}, overview]{minRest: liveRest, load: func(ctx context.Context, _ struct{}) (overview, error) {
+	d.overview = shared[struct{}, overview]{load: func(ctx context.Context, _ struct{}) (overview, error) {
 		return a.readOverview(ctx)
 	}}
-	d.charts = shared[chartID, seriesBody]{minRest: liveRest, load: func(ctx context.Context, id chartID) (seriesBody, error) {
+	d.charts = shared[chartID, seriesBody]{load: func(ctx context.Context, id chartID) (seriesBody, error) {
 		return a.readSeries(ctx, id.key, id.span, stepFor(id.span, info.Resolution, defaultPoints))
 	}}
-	d.rankings = shared[time.Duration, ranking]{minRest: rankingRest, patience: rankingPatience, load: a.readRanking}
+	d.rankings = shared[time.Duration, ranking]{patience: rankingPatience, load: a.readRanking}
 	return d
 }
 

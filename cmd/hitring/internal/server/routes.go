@@ -2,7 +2,10 @@ package server
 
 import (
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -64,7 +67,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	route, found := h.routes[r.URL.Path]
 	if !found {
-		return refuse(http.StatusNotFound, "there is nothing at %.100q; /openapi.yaml lists the paths", r.URL.Path)
+		return refuse(http.StatusNotFound, "there is nothing at %.100q; the paths are %s", r.URL.Path, h.paths())
 	}
 	if r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet) {
 		w.Header().Set("Allow", route.method)
@@ -76,6 +79,12 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	return route.serve(w, r)
+}
+
+// paths lists the routes, less the files that only the page asks for.
+func (h *handler) paths() string {
+	paths := slices.Sorted(maps.Keys(h.routes))
+	return strings.Join(slices.DeleteFunc(paths, func(p string) bool { return strings.HasPrefix(p, "/assets/") }), ", ")
 }
 
 func metricsHandler(c *aggregator.Counter, log *slog.Logger) (func(http.ResponseWriter, *http.Request) error, error) {

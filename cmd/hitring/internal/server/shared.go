@@ -11,6 +11,9 @@ import (
 )
 
 const (
+	// minRest is under the page's second between polls, so that each finds news.
+	minRest = 750 * time.Millisecond
+
 	// restFactor holds a slow load to a fifth of Redis's time.
 	restFactor = 4
 
@@ -22,8 +25,7 @@ const (
 // shared lets many viewers use one load of each key. It loads only on demand,
 // and after a load it rests: for minRest, or longer if the load was slow.
 type shared[K comparable, V any] struct {
-	load    func(context.Context, K) (V, error) // must bound its own time
-	minRest time.Duration
+	load func(context.Context, K) (V, error) // must bound its own time
 
 	// patience, if set, is how long a viewer waits for a load before it makes do
 	// with the one before.
@@ -96,7 +98,7 @@ func (s *shared[K, V]) fill(r *result[V], key K) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r.value, r.err, r.due = value, err, time.Now().Add(max(rest, s.minRest))
+	r.value, r.err, r.due = value, err, time.Now().Add(max(rest, minRest))
 	close(r.loading)
 	r.loading = nil
 }

@@ -99,7 +99,7 @@ function showReadout(pitch) {
   const point = series.points[chosen];
   readout.hidden = !point;
   if (!point) return;
-  readout.textContent = `${clock(point.time, series.step_seconds)} · ${counted(point.count, "hit")}${point.partial ? ", incomplete" : ""}`;
+  readout.textContent = `${clock(point.time, Math.min(series.step_seconds, 3600))} · ${counted(point.count, "hit")}${point.partial ? ", incomplete" : ""}`;
   const left = margin.left + (chosen + 0.5) * pitch - readout.offsetWidth / 2;
   readout.style.left = `${Math.max(0, Math.min(left, frame.clientWidth - readout.offsetWidth))}px`;
 }

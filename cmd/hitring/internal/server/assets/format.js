@@ -49,7 +49,7 @@ export function secondsBetween(from, to) {
  */
 export function clock(time, stepSeconds = 1) {
   /** @type {Intl.DateTimeFormatOptions} */
-  const parts = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+  const parts = stepSeconds < 86400 ? { hour: "2-digit", minute: "2-digit", hourCycle: "h23" } : {};
   if (stepSeconds < 60) parts.second = "2-digit";
   if (stepSeconds >= 3600) Object.assign(parts, { month: "short", day: "numeric" });
   return new Date(time).toLocaleString(undefined, parts);

@@ -11,16 +11,16 @@ import { staleSeconds, stateOf } from "./trust.js";
 export function showBoard(board) {
   setText("#name", board.name);
   setText("#settled", `Settled up to ${clock(board.overview.settled)}`);
-  showTiles(board.overview.tiles);
+  showTiles(board);
   showTraffic(board);
   showRanking(board);
   showServers(board.overview.servers);
 }
 
-/** @param {Tile[]} tiles */
-function showTiles(tiles) {
-  setList("#tiles", "#tile", tiles, (tile) => tile.window, (card, tile) => {
-    setText("h2", `Last ${span(tile.seconds)}`, card);
+/** @param {Board} board */
+function showTiles(board) {
+  setList("#tiles", "#tile", board.overview.tiles, (tile) => tile.window, (card, tile) => {
+    setText("h2", `Last ${span(tile.seconds)}${board.key ? ", all keys" : ""}`, card);
     setText(".figure", tile.count === null ? "–" : (tile.count < 1e10 ? whole : compact)(tile.count), card);
     setText(".note", tileNote(tile), card);
   });
@@ -29,9 +29,10 @@ function showTiles(tiles) {
 /** @param {Tile} tile */
 function tileNote(tile) {
   if (tile.count === null) return "not settled yet";
-  if (tile.slot) return `settled, at ${clock(tile.slot, tile.seconds)}`;
-  const rate = tile.count / tile.seconds;
-  return rate >= 1 || rate === 0 ? `${compact(rate)} a second on average` : `${compact(rate * 60)} a minute on average`;
+  if (tile.slot) return `the last settled one, ${clock(tile.slot, tile.seconds)}`;
+  const perSecond = tile.count / tile.seconds;
+  const [rate, unit] = perSecond < 1 && tile.seconds > 60 ? [perSecond * 60, "minute"] : [perSecond, "second"];
+  return `${rate < 100 ? compact(rate) : whole(Math.round(rate))} a ${unit} on average`;
 }
 
 /** @param {Board} board */
@@ -97,6 +98,7 @@ function showServers(servers) {
   setList("#servers", "#server", [...troubled, ...sound], (s) => s.id, (row, server) => {
     row.dataset.state = stateOf(server);
     find(".self", row).hidden = !server.self;
+    find(".host", row).title = `Writer ${server.id}`;
     setText(".host", server.host, row);
     setText(".state", stateOf(server), row);
     setText(".lag", elapsed(server.lag_seconds), row);
