@@ -4,6 +4,7 @@ package faults_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -32,6 +33,10 @@ func TestMain(m *testing.M) {
 	}
 	seed, leastHits = setting("HITRING_SEED", "1"), setting("HITRING_HITS", "10000000")
 	fmt.Printf("HITRING_SEED=%d HITRING_HITS=%d\n", seed, leastHits)
+	// The tests mostly wait on servers, so more can overlap than there are cores.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		exit(err)
+	}
 	m.Run()
 }
 

@@ -168,6 +168,9 @@ func evicting(policy string) scenario {
 func wrongType(t *testing.T, hits int) aggregator.Stats {
 	server := harness.Redis(t)
 	f := startFleet(t, server.Client, aggregator.Config{}, hits)
+	// The oldest bucket, then, is one that the first writer has written.
+	f.tally[keyIn(1)].Add(1)
+	require.NoError(t, f.writers[0].AddAt(keys[keyIn(1)], 1, f.writers[0].Now().Add(-2*lateness)))
 	f.store()
 	bucket := bucketsOf(t, server, 1)[0]
 	server.Do("set", bucket, "not a hash")

@@ -56,6 +56,7 @@ func Cluster(t testing.TB, primaries, replicas int, args ...string) *ClusterSet 
 func (c *ClusterSet) seenWholeBy(node *Server) error {
 	info := node.admin.ClusterInfo(c.t.Context()).Val()
 	serving := 0
+	//nolint:staticcheck // go-redis routes by CLUSTER SLOTS, so that is the view to wait for
 	for _, slots := range node.admin.ClusterSlots(c.t.Context()).Val() {
 		serving += len(slots.Nodes)
 	}
