@@ -113,9 +113,10 @@ func (c *contract) expectPost(status int, body string) {
 func TestResponsesMatchOpenAPI(t *testing.T) {
 	t.Parallel()
 	c := newContract(serve(t, "s3cret", "--retention", "1d"))
+	const poll = "/v1/dashboard?key=k&window=5m"
 	queries := []string{
 		"/v1/count?key=k&window=1m", "/v1/series?all=true&window=5m&step=10s", "/v1/top?window=1h&n=5",
-		"/v1/servers?", "/v1/dashboard?key=k&window=5m",
+		"/v1/servers?", poll,
 	}
 	now := time.Now()
 	c.expectPost(http.StatusNoContent, `{"key":"k"}`)
@@ -150,7 +151,7 @@ func TestResponsesMatchOpenAPI(t *testing.T) {
 	c.redis.Kill()
 	c.expectPost(http.StatusNoContent, `{"key":"k"}`)
 	harness.Await(t, "the dashboard's shared refresh to run out", func() error {
-		if c.get("/v1/dashboard").status == http.StatusOK {
+		if c.get(poll).status == http.StatusOK {
 			return errors.New("it still answers")
 		}
 		return nil

@@ -82,7 +82,7 @@ func (a *api) series(ctx context.Context, p params) (body seriesBody, err error)
 	if err != nil {
 		return body, err
 	}
-	step := stepFor(span, a.counter.Info().Resolution, defaultPoints)
+	step := window.Step(span, a.counter.Info().Resolution, defaultPoints)
 	if p.Has("step") {
 		if step, err = p.duration("step"); err != nil {
 			return body, err

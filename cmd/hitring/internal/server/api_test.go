@@ -54,7 +54,7 @@ func TestBadQueryNamesItsCause(t *testing.T) {
 			"/v1/count?key=100%&window=1m":       "percent-encoded",
 			"/v1/count?key=k":                    "window is missing",
 			"/v1/count?key=k&window=60":          "without a unit",
-			"/v1/count?key=k&window=1.5s":        "not a multiple",
+			"/v1/count?key=k&window=1.5s":        "multiple of the Resolution",
 			"/v1/count?key=k&window=2d":          "Retention",
 			"/v1/series?key=k&window=1m&step=2m": "the step",
 			"/v1/series?key=k&window=1m&step=0s": "above zero",

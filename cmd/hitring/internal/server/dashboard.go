@@ -36,7 +36,7 @@ func newDashboard(a *api) *dashboard {
 		return a.readOverview(ctx)
 	}}
 	d.charts = shared[chartID, seriesBody]{load: func(ctx context.Context, id chartID) (seriesBody, error) {
-		return a.readSeries(ctx, id.key, id.span, stepFor(id.span, info.Resolution, defaultPoints))
+		return a.readSeries(ctx, id.key, id.span, window.Step(id.span, info.Resolution, defaultPoints))
 	}}
 	d.rankings = shared[time.Duration, ranking]{patience: rankingPatience, load: a.readRanking}
 	return d

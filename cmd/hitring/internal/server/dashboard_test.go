@@ -112,14 +112,3 @@ func TestAnyKeyIsLegibleAndOpensItsChart(t *testing.T) {
 		require.EqualValues(t, len(key), points[len(points)-1].Count)
 	}
 }
-
-func TestStepIsRoundAndWhole(t *testing.T) {
-	for _, resolution := range []time.Duration{time.Second, time.Minute, time.Hour} {
-		for slots := time.Duration(1); slots <= 86_400; slots++ {
-			span := slots * resolution
-			if step := stepFor(span, resolution, 120); step%resolution != 0 || step > span || span > 120*step {
-				t.Fatalf("%v of %v gets a step of %v", span, resolution, step)
-			}
-		}
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -143,8 +144,9 @@ func (d *hitDecoder) readField(hit *aggregator.Hit, seen *int) error {
 
 func (d *hitDecoder) parseTime(value jsontext.Value) (time.Time, error) {
 	if value.Kind() == '"' {
-		// The zero Time would mean now.
-		if t, err := time.Parse(time.RFC3339, string(d.unquote(value))); err == nil && !t.IsZero() {
+		// RFC 3339 allows a space for the T. The zero Time would mean now.
+		text := strings.Replace(string(d.unquote(value)), " ", "T", 1)
+		if t, err := time.Parse(time.RFC3339, text); err == nil && !t.IsZero() {
 			return t, nil
 		}
 	} else if s, err := strconv.ParseFloat(string(value), 64); err == nil && s >= 0 && s < maxUnixSeconds {

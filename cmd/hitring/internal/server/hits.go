@@ -24,7 +24,7 @@ const (
 
 var decoders = sync.Pool{New: func() any { return new(hitDecoder) }}
 
-// hits is the hot path. On success it sets no header, timer or goroutine going.
+// hits is the hot path. On success it sets no header, and starts no timer or goroutine.
 func (a *api) hits(w http.ResponseWriter, r *http.Request) error {
 	if r.URL.RawQuery != "" {
 		return badInput("hits go in the JSON body, not in the query")

@@ -36,6 +36,7 @@ func TestDecodeReadsEverySpelling(t *testing.T) {
 
 		`[{"key":"a\/","n":7},{"key":"b\/"}]`:       {{Key: "a/", N: 7}, {Key: "b/", N: 1}},
 		`{"key":"k","time":"2026-05-04T12:00:00Z"}`: {{Key: "k", N: 1, Time: noon}},
+		`{"key":"k","time":"2026-05-04 12:00:00Z"}`: {{Key: "k", N: 1, Time: noon}},
 		`{"key":"k","time":1777896000}`:             {{Key: "k", N: 1, Time: noon}},
 		`{"key":"k","time":1777896000.75}`:          {{Key: "k", N: 1, Time: noon}},
 	} {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/hitring/hitring/cmd/hitring/internal/window"
 )
 
 const rankedKeys, sparkPoints = 10, 30
@@ -53,7 +55,7 @@ func (a *api) readRanking(ctx context.Context, span time.Duration) (ranking, err
 		r.Total, err = a.counter.Total(ctx, span)
 		return err
 	})
-	step := stepFor(span, a.counter.Info().Resolution, sparkPoints)
+	step := window.Step(span, a.counter.Info().Resolution, sparkPoints)
 	for i, e := range top {
 		g.Go(func() error {
 			series, err := a.readSeries(ctx, e.Key, span, step)

@@ -4,24 +4,6 @@ import "time"
 
 const day = 24 * time.Hour
 
-// roundSteps fall on round times of day.
-var roundSteps = []time.Duration{
-	time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 15 * time.Second, 30 * time.Second,
-	time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 15 * time.Minute, 30 * time.Minute,
-	time.Hour, 2 * time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour,
-}
-
-// stepFor returns the shortest round step that covers span in so many points.
-func stepFor(span, resolution time.Duration, points int) time.Duration {
-	least := max(resolution, span/time.Duration(points))
-	for _, step := range roundSteps {
-		if step >= least {
-			return step
-		}
-	}
-	return (least + day - 1) / day * day
-}
-
 // spansUpTo returns those of the candidates that are from least up to retention,
 // and then retention itself.
 func spansUpTo(retention, least time.Duration, candidates ...time.Duration) []time.Duration {

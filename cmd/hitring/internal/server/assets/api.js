@@ -5,7 +5,8 @@
  * @typedef {{time: string, count: number, partial: boolean}} Point
  * @typedef {{step_seconds: number, points: Point[]}} Series
  * @typedef {{window: string, seconds: number, count: ?number, slot?: string}} Tile
- * @typedef {{id: string, host: string, self: boolean, live: boolean, lag_seconds: number, flush_interval_seconds: number}} Server
+ * @typedef {{id: string, host: string, self: boolean, live: boolean, flushed: string,
+ *   lag_seconds: number, flush_interval_seconds: number}} Server
  * @typedef {{read: string, settled: string, tiles: Tile[], servers: Server[], missing: number}} Overview
  * @typedef {KeyName & {count: number, spark: number[]}} RankedKey
  * @typedef {{read: string, total: number, keys: RankedKey[]}} Ranking

@@ -2,7 +2,7 @@
 
 /** @import {Board, Failure, Overview, Server} from "./api.js" */
 import { find, setText } from "./dom.js";
-import { clock, counted, elapsed, secondsBetween } from "./format.js";
+import { clock, counted, secondsBetween } from "./format.js";
 
 /** @typedef {"live" | "behind" | "silent"} ServerState */
 
@@ -28,8 +28,8 @@ function doubts(overview) {
     const servers = overview.servers.filter((s) => stateOf(s) === state);
     if (servers.length === 0) continue;
     const who = servers.length === 1 ? servers[0].host : counted(servers.length, "server");
-    const lag = Math.max(...servers.map((s) => s.lag_seconds));
-    found.push(`${who} ${trouble}, so hits from the last ${elapsed(lag)} may be missing.`);
+    const { flushed } = servers.reduce((a, b) => (a.lag_seconds >= b.lag_seconds ? a : b));
+    found.push(`${who} ${trouble}, so hits since ${clock(flushed)} may be missing.`);
   }
   if (overview.missing > 0) found.push(`${counted(overview.missing, "hit")} that this server took got lost since it started.`);
   return found;
