@@ -101,17 +101,17 @@ func TestShareRefusesWhatMemoryCannotCount(t *testing.T) {
 	f.introduce()
 	s.link.cut()
 	var passed int64
-	for i := range 1000 {
-		if s.allowKey(fmt.Sprint(i), 1).Allowed {
+	for i := range 2000 {
+		if s.allowKey(fmt.Sprint(i%1000), 1).Allowed {
 			passed++
 		}
 	}
 	assert.Positive(t, passed)
 	assert.Less(t, passed, int64(1000))
 	s.reconnect()
-	total, err := s.counter.Total(t.Context(), time.Minute)
+	top, err := s.counter.Top(t.Context(), time.Minute, 1000)
 	require.NoError(t, err)
-	assert.Equal(t, passed, total)
+	assert.Len(t, top, int(passed), "no key passed twice or uncounted")
 }
 
 // stalls are the ways in which a pipeline can hang until wait returns.
