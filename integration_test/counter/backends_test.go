@@ -99,22 +99,3 @@ func (b backend) setFull(t *testing.T, full bool) {
 		require.NoError(t, node.ConfigSet(t.Context(), "maxmemory", maxmemory).Err())
 	}
 }
-
-// afterTrip is a hook that is given the commands of each round trip.
-type afterTrip func([]redis.Cmder)
-
-func (afterTrip) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (f afterTrip) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		defer f([]redis.Cmder{cmd})
-		return next(ctx, cmd)
-	}
-}
-
-func (f afterTrip) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error {
-		defer f(cmds)
-		return next(ctx, cmds)
-	}
-}

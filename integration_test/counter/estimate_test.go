@@ -1,16 +1,14 @@
 package counter_test
 
 import (
-	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hitring/hitring/aggregator"
-	"github.com/hitring/hitring/store"
 )
 
 func (s *counterSuite) estimate(c *aggregator.Counter, key string, window time.Duration) aggregator.Estimate {
@@ -26,17 +24,9 @@ func (s *counterSuite) TestEstimateLoadsAKeyOnceForAllCallers() {
 	s.flush(writer)
 
 	var loads atomic.Int64
-	readsKey := func(cmd redis.Cmder) bool {
-		return slices.ContainsFunc(cmd.Args(), func(arg any) bool {
-			field, ok := arg.(*string)
-			return ok && *field == store.CountField("k")
-		})
-	}
-	c := s.serverOn(s.client(afterTrip(func(cmds []redis.Cmder) {
-		if slices.ContainsFunc(cmds, readsKey) {
-			loads.Add(1)
-			time.Sleep(200 * time.Millisecond) // so that the other callers arrive meanwhile
-		}
+	c := s.serverOn(s.client(afterReadOf("k", func() {
+		loads.Add(1)
+		time.Sleep(200 * time.Millisecond) // so that the other callers arrive meanwhile
 	})), s.manual(time.Minute))
 
 	var g errgroup.Group
@@ -96,7 +86,7 @@ func (s *counterSuite) TestEstimateSlidesAndAgesThroughAnOutage() {
 	ctx := s.ctx()
 	s.eventually(func(t *assert.CollectT) {
 		estimate, err := c.Estimate(ctx, "k", time.Minute)
-		assert.NoError(t, err)
+		require.NoError(t, err)
 		assert.Equal(t, aggregator.Estimate{Count: 1011}, estimate)
 	})
 }
@@ -116,7 +106,7 @@ func (s *counterSuite) TestEstimateSeesBackfillAndResetFromElsewhereWithinTenSec
 	expect := func(key string, want int64) func(*assert.CollectT) {
 		return func(t *assert.CollectT) {
 			estimate, err := c.Estimate(ctx, key, time.Hour)
-			assert.NoError(t, err)
+			require.NoError(t, err)
 			assert.Equal(t, want, estimate.Count, key)
 		}
 	}

@@ -172,12 +172,16 @@ func (s *counterSuite) TestIdleCounterMakesOneRoundTripPerFlushInterval() {
 	}
 	s.flush(c)
 
+	perInterval := int64(1)
+	if len(s.backend.addrs) > 1 {
+		perInterval = 2 // the marks that it checks may be on another primary than the registry
+	}
 	// Opening a connection takes round trips too, so the first stretch may be over.
 	s.Require().EventuallyWithT(func(t *assert.CollectT) {
 		began, before := time.Now(), trips.Load()
 		time.Sleep(8 * interval)
 		made := trips.Load() - before
 		assert.Positive(t, made)
-		assert.LessOrEqual(t, made, int64(time.Since(began)/interval)+1)
+		assert.LessOrEqual(t, made, perInterval*int64(time.Since(began)/interval+1))
 	}, 30*interval, poll)
 }

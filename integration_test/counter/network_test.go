@@ -2,10 +2,12 @@ package counter_test
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/integration_test/harness"
+	"github.com/hitring/hitring/store"
 )
 
 // briefly gives a call 50 ms, for when Redis is not going to answer.
@@ -70,6 +72,31 @@ func (s *counterSuite) TestCountIsWholeWhileAFlushIsInFlight() {
 			s.Require().NoError(<-flushed)
 			s.EqualValues(160, s.count(c, "k", time.Minute))
 		})
+	}
+}
+
+func (s *counterSuite) TestCountIsWholeWhenAFlushOvertakesItsRead() {
+	cfg := s.manual(time.Minute)
+	cfg.MaxMemory = tinyMemory
+	var c *aggregator.Counter
+	c = s.serverOn(s.client(afterReadOf("k", func() {
+		// More flushes than memory holds, so that the key's leaves the repair log too.
+		for i := range 2 * tinyMemory / 1000 {
+			s.flush(c)
+			s.add(c, neighbourOf("k", i), 1)
+		}
+	})), cfg)
+	s.add(c, "k", 60)
+	s.EqualValues(60, s.count(c, "k", time.Second))
+	s.Greater(c.Stats().Stored, int64(60))
+}
+
+// neighbourOf returns the i-th of some long keys in the same shard as key. One try in 16 finds it.
+func neighbourOf(key string, i int) string {
+	for try := 0; ; try++ {
+		if other := fmt.Sprintf("%0990d-%d", i, try); store.ShardOf(other) == store.ShardOf(key) {
+			return other
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/hitring/hitring/aggregator"
 )
@@ -124,7 +125,7 @@ func (s *counterSuite) TestReaderIsNoServerUntilItWrites() {
 	reader.Hit("k")
 	s.eventually(func(t *assert.CollectT) {
 		servers, err := writer.Servers(ctx)
-		assert.NoError(t, err)
+		require.NoError(t, err)
 		assert.Len(t, servers, 2)
 	})
 }

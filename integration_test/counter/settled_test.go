@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/integration_test/harness"
@@ -103,7 +104,7 @@ func (s *counterSuite) TestServerThatCannotWriteHoldsSettledBack() {
 	ctx := s.ctx()
 	s.eventually(func(t *assert.CollectT) {
 		servers, err := c.Servers(ctx)
-		assert.NoError(t, err)
+		require.NoError(t, err)
 		for _, server := range servers {
 			assert.True(t, server.Live)
 		}

@@ -84,7 +84,9 @@ func (f *fleet) compose(args ...string) []string {
 	return slices.Concat(f.tool, []string{"--project-name", f.project, "--file", "docker-compose.yml"}, args)
 }
 
-func (f *fleet) container(service string) string { return f.must(f.compose("ps", "--quiet", service)...) }
+func (f *fleet) container(service string) string {
+	return f.must(f.compose("ps", "--quiet", service)...)
+}
 
 // run returns a command's standard output. It still works during cleanup.
 func (f *fleet) run(command ...string) (string, error) {
