@@ -63,7 +63,7 @@ func BenchmarkHit(b *testing.B) {
 	require.Zero(b, c.Stats().Refused)
 }
 
-func BenchmarkRing(b *testing.B) {
+func BenchmarkRing(*testing.B) {
 	r := must(local.NewRing(time.Hour))
 	for age := 3599; age >= 0; age-- {
 		check(r.AddAt(1, time.Now().Add(-time.Duration(age)*time.Second)))

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -81,6 +82,12 @@ func (s sink) Header() http.Header       { return s.header }
 func (sink) Write(p []byte) (int, error) { return len(p), nil }
 func (sink) WriteHeader(int)             {}
 
+// byAddress is the key that httprate's manual gives for a server with no proxy.
+func byAddress(r *http.Request) (string, error) {
+	host, _, err := net.SplitHostPort(r.RemoteAddr)
+	return httprate.CanonicalizeIP(host), err
+}
+
 func BenchmarkMiddleware(b *testing.B) {
 	requests := make([]*http.Request, 1024)
 	for i := range requests {
@@ -101,7 +108,7 @@ func BenchmarkMiddleware(b *testing.B) {
 		limit.Config{Rules: []limit.Rule{{Max: plenty, Window: time.Minute}}, Slack: 0.05}))
 	costs := lap(
 		serve(empty),
-		serve(httprate.LimitBy(plenty, time.Minute, httprate.KeyByIP)(empty)),
+		serve(httprate.LimitBy(plenty, time.Minute, byAddress)(empty)),
 		serve(middleware.Count(newCounter(b, rdb, aggregator.Config{Name: "count"}), middleware.CountConfig{})(empty)),
 		serve(middleware.Limit(limiter, middleware.LimitConfig{})(empty)),
 	)

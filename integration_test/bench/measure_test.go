@@ -111,7 +111,7 @@ func info(s *harness.Server, section, field string) float64 {
 
 // redisCPU returns the nanoseconds of CPU, user and system, that a server spends during run.
 func redisCPU(s *harness.Server, run func()) float64 {
-	used := func() float64 { return info(s, "cpu", "used_cpu_sys") + info(s, "cpu", "used_cpu_user") }
+	used := func() float64 { return info(s, "CPU", "used_cpu_sys") + info(s, "CPU", "used_cpu_user") }
 	before := used()
 	run()
 	return (used() - before) * 1e9
@@ -121,7 +121,7 @@ func redisCPU(s *harness.Server, run func()) float64 {
 func redisMemory(s *harness.Server, fill func()) float64 {
 	used := func() float64 {
 		time.Sleep(300 * time.Millisecond) // Redis tallies its clients' buffers in the background
-		return info(s, "memory", "used_memory") - info(s, "memory", "mem_clients_normal")
+		return info(s, "Memory", "used_memory") - info(s, "Memory", "mem_clients_normal")
 	}
 	before := used()
 	fill()

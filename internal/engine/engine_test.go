@@ -140,6 +140,7 @@ func TestAPendingKeyIsSmallAndCountedAsSuch(t *testing.T) {
 	heap := func() int64 {
 		var m runtime.MemStats
 		runtime.GC()
+		runtime.GC() // what earlier tests left in pools outlives the first
 		runtime.ReadMemStats(&m)
 		return int64(m.HeapAlloc)
 	}

@@ -22,9 +22,11 @@ const (
 	// Lead is how many seconds ahead of the clock a hit may be stamped.
 	Lead = 2
 
-	// Earliest and Latest leave one end of a range open.
+	// Earliest leaves the start of a range open.
 	Earliest = math.MinInt64 / 2
-	Latest   = math.MaxInt64 / 2
+
+	// Latest leaves the end of a range open.
+	Latest = math.MaxInt64 / 2
 
 	cellBytes = 24
 )

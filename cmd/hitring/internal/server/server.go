@@ -103,6 +103,5 @@ func (s *Server) Serve(ctx context.Context) error {
 	if err := s.http.Shutdown(drain); err != nil {
 		s.log.Warn("hitring: closing connections that did not finish", "waited", drainTimeout)
 	}
-	<-stopped
 	return s.http.Close()
 }

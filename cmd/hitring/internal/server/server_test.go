@@ -61,8 +61,8 @@ func TestServeFinishesARequestUnderWay(t *testing.T) {
 	stop()
 	select {
 	case <-draining:
-	case <-served:
-		t.Fatal("Serve returned with a request under way")
+	case err := <-served:
+		t.Fatalf("Serve returned %v with a request under way", err)
 	}
 	require.Equal(t, http.StatusNoContent, exchange(`{"key":"k"}`))
 	require.NoError(t, <-served)

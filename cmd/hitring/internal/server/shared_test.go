@@ -36,8 +36,9 @@ func TestViewersShareOneLoad(t *testing.T) {
 			viewers.Go(func() {
 				time.Sleep(time.Duration(i) * time.Millisecond)
 				load, err := s.get(t.Context(), 0)
-				assert.NoError(t, err)
-				assert.EqualValues(t, 1, load)
+				if assert.NoError(t, err) {
+					assert.EqualValues(t, 1, load)
+				}
 			})
 		}
 		viewers.Wait()
