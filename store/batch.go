@@ -51,6 +51,43 @@ func (b *Batch) Adds() iter.Seq2[string, string] {
 	}
 }
 
+// run is so many consecutive fields that take the same packed delta.
+type run struct {
+	delta  string
+	fields int
+	next   int // where its next field goes, while they are sorted
+}
+
+// byDelta returns the fields, grouped by their delta in order of its first use.
+// Most keys get the same few deltas, so Redis has half as much to parse.
+func (b *Batch) byDelta() (fields []Field, runs []run) {
+	type member struct {
+		field Field
+		run   int
+	}
+	members, runOf := make([]member, 0, b.fields), make(map[string]int)
+	for rest := b.pairs; rest != ""; {
+		var field, delta string
+		field, rest = cutSized(rest)
+		delta, rest = cutSized(rest)
+		i, known := runOf[delta]
+		if !known {
+			i, runOf[delta], runs = len(runs), len(runs), append(runs, run{delta: delta})
+		}
+		runs[i].fields++
+		members = append(members, member{field, i})
+	}
+	for i := 1; i < len(runs); i++ {
+		runs[i].next = runs[i-1].next + runs[i-1].fields
+	}
+	fields = make([]Field, len(members))
+	for _, m := range members {
+		fields[runs[m.run].next] = m.field
+		runs[m.run].next++
+	}
+	return fields, runs
+}
+
 func cutSized(s string) (head, rest string) {
 	end := 2 + int(s[0]) + int(s[1])<<8
 	return s[2:end], s[end:]

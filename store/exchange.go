@@ -69,14 +69,14 @@ func (s *Store) writeCmd(ctx context.Context, w *Write, withSource bool) redis.C
 	if batch.reset {
 		kind = "reset"
 	}
-	parts, rest := make([]string, 2*n), batch.pairs
-	for i := range n {
-		parts[i], rest = cutSized(rest)
-		parts[n+i], rest = cutSized(rest)
-	}
-	args := writeScript.call(withSource, s.bucketKey(w.Bucket), 6+2*n+len(w.Fields))
+	fields, runs := batch.byDelta()
+	args := writeScript.call(withSource, s.bucketKey(w.Bucket), 6+n+2*len(runs)+len(w.Fields))
 	args = append(args, w.After.pack(), w.Leave.pack(), max(1, int64(w.TTL/time.Second)), kind, n, &s.markField)
-	return redis.NewStringSliceCmd(ctx, appendArgs(appendArgs(args, parts), w.Fields)...)
+	args = appendArgs(args, fields)
+	for i := range runs {
+		args = append(args, &runs[i].delta, runs[i].fields)
+	}
+	return redis.NewStringSliceCmd(ctx, appendArgs(args, w.Fields)...)
 }
 
 func (s *Store) readCmd(ctx context.Context, r *Read) redis.Cmder {

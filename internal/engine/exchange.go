@@ -114,13 +114,13 @@ func (x *exchange) plan() (forRound bool) {
 // planRoundLocked offers the shard's backlog, or else its next due entries, and
 // reports whether it had any.
 func (x *exchange) planRoundLocked(s *shard, leg *leg) bool {
-	waiting := func(st *outbox.Stream) bool { return !x.round.broken[st] }
-	if !slices.ContainsFunc(s.outbox.Due(), waiting) {
+	backlog := func(st *outbox.Stream) bool { return st.Behind() && !x.round.broken[st] }
+	if !slices.ContainsFunc(s.outbox.Due(), backlog) {
 		s.sealDueLocked(x.engine.oldestKept(x.slot))
 	}
 	budget := shardBudget
 	for _, st := range s.outbox.Due() {
-		if waiting(st) && budget > 0 {
+		if !x.round.broken[st] && budget > 0 {
 			budget -= x.offerLocked(s, leg, st, budget)
 		}
 	}
