@@ -29,7 +29,6 @@ type Decision struct {
 	RetryAfter time.Duration
 
 	limiter *Limiter
-	key     string
 	counted int64
 	receipt engine.Receipt
 }
@@ -58,7 +57,7 @@ func (l *Limiter) judge(d *Decision, t engine.Tally, n int64) {
 	d.Allowed, d.Rule, d.Remaining, d.RetryAfter = allowed, binding.Rule, max(0, room), 0
 	d.ResetAt = l.engine.Clock().Start(reset)
 	if !allowed {
-		d.RetryAfter = time.Duration(max(0, d.ResetAt.UnixNano()-t.Now))
+		d.RetryAfter = time.Duration(max(0, d.ResetAt.UnixNano()-t.Now()))
 	}
 }
 
@@ -89,7 +88,7 @@ func (l *Limiter) byPolicy(t engine.Tally, n int64) Decision {
 	if d.Allowed && n > 0 {
 		var counted bool
 		if d.receipt, counted = t.Admit(n, true); counted {
-			d.counted = n
+			d.limiter, d.counted = l, n
 		} else if l.policy != Admit {
 			d.refuseForOutage(t) // a hit that cannot be counted would be a way past the limit
 		}
@@ -118,5 +117,5 @@ func (l *Limiter) applyShare(d *Decision, t engine.Tally, n int64) {
 
 func (d *Decision) refuseForOutage(t engine.Tally) {
 	d.Allowed, d.Remaining, d.RetryAfter = false, 0, outageRetry
-	d.ResetAt = time.Unix(0, t.Now).Add(outageRetry)
+	d.ResetAt = time.Unix(0, t.Now()).Add(outageRetry)
 }

@@ -76,12 +76,7 @@ func (l *Limiter) Allow(ctx context.Context, key string, n int64) (d Decision, e
 		return Decision{}, err
 	}
 	if !decided {
-		if d, err = l.fromRedis(ctx, key, n); err != nil {
-			return Decision{}, err
-		}
-	}
-	if d.Allowed && n > 0 {
-		d.limiter, d.key = l, key
+		return l.fromRedis(ctx, key, n)
 	}
 	return d, nil
 }
@@ -100,7 +95,7 @@ func (l *Limiter) fromMemory(d *Decision, t engine.Tally, n int64) (decided bool
 	}
 	if n > 0 {
 		if d.receipt, decided = t.Admit(n, false); decided {
-			d.counted = n
+			d.limiter, d.counted = l, n
 		}
 		return decided
 	}
@@ -118,8 +113,8 @@ func (l *Limiter) fromRedis(ctx context.Context, key string, n int64) (Decision,
 	})
 	switch {
 	case err == nil:
-		if d.Allowed {
-			d.receipt, d.counted = receipt, n
+		if d.Allowed && n > 0 {
+			d.limiter, d.counted, d.receipt = l, n, receipt
 		}
 		return d, nil
 	case ctx.Err() != nil:
@@ -143,9 +138,9 @@ func (l *Limiter) Refund(d Decision, n int64) error {
 	case n == 0:
 		return nil
 	case d.limiter != l:
-		return fmt.Errorf("%w: the Decision is not an admission by this Limiter", aggregator.ErrInvalid)
+		return fmt.Errorf("%w: this Limiter counted no hits for the Decision", aggregator.ErrInvalid)
 	case n < 0 || n > d.counted:
 		return fmt.Errorf("%w: n is %d, and must be from 0 to the %d that were counted", aggregator.ErrInvalid, n, d.counted)
 	}
-	return l.engine.Refund(d.key, d.receipt, n)
+	return l.engine.Refund(d.receipt, n)
 }

@@ -29,8 +29,9 @@ const (
 // first call of Read ends it.
 type Clock struct {
 	lease  atomic.Int64
+	ends   atomic.Int64 // when the latest lease is due to end
 	source func() int64
-	width  int64
+	width  int64 // in seconds
 	leases bool
 
 	_         [64]byte // keeps the writes below off the cache line that every hit reads
@@ -40,7 +41,7 @@ type Clock struct {
 
 // New returns a Clock on a source of Unix nanoseconds that keeps real time.
 func New(source func() int64, width time.Duration) *Clock {
-	c := &Clock{source: source, width: int64(width), leases: true}
+	c := &Clock{source: source, width: int64(width / time.Second), leases: true}
 	c.Revoke()
 	return c
 }
@@ -57,18 +58,29 @@ func (c *Clock) Slot() int64 {
 	if slot := c.lease.Load(); slot != noLease {
 		return slot
 	}
-	return c.slotWithoutLease()
+	_, slot := c.readAndLease()
+	return slot
 }
 
-func (c *Clock) slotWithoutLease() int64 {
-	now := c.source()
-	slot := c.SlotOf(now)
-	end := (FloorDiv(now, int64(time.Second))+1)*int64(time.Second) - int64(margin)
-	if c.leases && now < end && c.reads.Add(1)%busyReads == 0 &&
-		now-c.busySince.Swap(now) < int64(busySpan) && c.lease.CompareAndSwap(noLease, slot) {
-		time.AfterFunc(time.Duration(end-c.source()), c.Revoke)
+// Glance is Slot, and also returns a time that has not passed: the end of the
+// lease, or else now.
+func (c *Clock) Glance() (latest, slot int64) {
+	if slot := c.lease.Load(); slot != noLease {
+		return c.ends.Load(), slot
 	}
-	return slot
+	return c.readAndLease()
+}
+
+func (c *Clock) readAndLease() (now, slot int64) {
+	now = c.source()
+	slot = c.SlotOf(now)
+	end := (FloorDiv(now, int64(time.Second))+1)*int64(time.Second) - int64(margin)
+	if c.leases && now < end && c.reads.Add(1)%busyReads == 0 && now-c.busySince.Swap(now) < int64(busySpan) {
+		if c.ends.Store(end); c.lease.CompareAndSwap(noLease, slot) {
+			time.AfterFunc(time.Duration(end-c.source()), c.Revoke)
+		}
+	}
+	return now, slot
 }
 
 // Read returns the real time, in Unix nanoseconds, and its slot.
@@ -85,20 +97,26 @@ func (c *Clock) Read() (now, slot int64) {
 func (c *Clock) Revoke() { c.lease.Store(noLease) }
 
 // SlotOf returns the slot of a time in Unix nanoseconds.
-func (c *Clock) SlotOf(nanos int64) int64 { return FloorDiv(nanos, c.width) }
+func (c *Clock) SlotOf(nanos int64) int64 { return c.slotOfSecond(FloorDiv(nanos, int64(time.Second))) }
 
 // SlotAt returns the slot of t, however far away t is.
-func (c *Clock) SlotAt(t time.Time) int64 { return FloorDiv(t.Unix(), c.width/int64(time.Second)) }
+func (c *Clock) SlotAt(t time.Time) int64 { return c.slotOfSecond(t.Unix()) }
+
+func (c *Clock) slotOfSecond(second int64) int64 {
+	if c.width == 1 {
+		return second // spares the usual Resolution a division
+	}
+	return FloorDiv(second, c.width)
+}
 
 // Start returns the instant at which a slot begins.
-func (c *Clock) Start(slot int64) time.Time { return time.Unix(slot*(c.width/int64(time.Second)), 0) }
+func (c *Clock) Start(slot int64) time.Time { return time.Unix(slot*c.width, 0) }
 
 // FloorDiv returns a/b rounded down, for b > 0. Go's division rounds towards
 // zero, which would make the slot at the epoch twice as wide.
 func FloorDiv(a, b int64) int64 {
-	q := a / b
-	if a%b < 0 {
-		q--
+	if a >= 0 {
+		return a / b
 	}
-	return q
+	return (a+1)/b - 1
 }

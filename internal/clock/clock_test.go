@@ -24,6 +24,8 @@ func TestLease(t *testing.T) {
 		assert.Equal(t, 2000, readsFor(2000, time.Millisecond), "a quiet process reads the real clock")
 		readsFor(2*busyReads, 0)
 		assert.Zero(t, readsFor(1000, 0), "a busy one does not")
+		latest, _ := c.Glance()
+		assert.Equal(t, time.Second-margin, time.Until(time.Unix(0, latest)), "a glance gives the lease's end")
 
 		time.Sleep(time.Second - margin + time.Millisecond)
 		assert.Equal(t, 1000, readsFor(1000, 0), "nor is there a lease near the end of a second")

@@ -53,7 +53,7 @@ func (e *Engine) Claim(ctx context.Context, key string, n, window int64, timeout
 		s.mu.Unlock()
 	}
 	if er.kind != claiming { // judged
-		return Receipt{slot: er.claim.slot}, nil
+		return Receipt{key: key, slot: er.claim.slot}, nil
 	}
 	return Receipt{}, unavailable(er.err)
 }
@@ -97,9 +97,9 @@ func (er *errand) judgeLocked(read *viewLookup) (over bool) {
 	now, _ := s.engine.clock.Read()
 	v.window = max(v.window, er.window)
 	v.checked, v.checkedAt, v.blind = er.window, now, nil
-	v.servers, v.unconfirmed = s.engine.presence.slackServers(now), 0
+	v.servers, v.unconfirmed = s.engine.presence.slackServers(now, now), 0
 	if own := read.own[i]; own != nil {
-		v.unconfirmed = max(0, own.Sum(ring.Earliest, ring.Latest))
+		v.unconfirmed = max(0, own.Since(ring.Earliest))
 	}
 	er.kind = delivering
 	if c.judge(s.tallyLocked(v, now, c.slot)) || c.n == 0 {
@@ -112,8 +112,8 @@ func (er *errand) judgeLocked(read *viewLookup) (over bool) {
 }
 
 // Refund takes back n admitted hits.
-func (e *Engine) Refund(key string, r Receipt, n int64) error {
-	s, ent := e.lockKey(key)
+func (e *Engine) Refund(r Receipt, n int64) error {
+	s, ent := e.lockKey(r.key)
 	defer s.mu.Unlock()
 	if err := e.writable(); err != nil {
 		return err
@@ -125,11 +125,12 @@ func (e *Engine) Refund(key string, r Receipt, n int64) error {
 		return nil // the hits no longer count anyway
 	}
 	if ent == nil {
-		if !s.shedLocked(entryBytes(key), 0) {
+		if !s.shedLocked(entryBytes(r.key), 0) {
 			return e.memory.full
 		}
-		ent = s.newEntryLocked(key)
+		ent = s.newEntryLocked(r.key)
 	}
+	s.spillLocked(ent) // a view gives back only what it holds
 	s.pendLocked(ent, r.slot, -n)
 	s.returned = s.returned.Plus(n)
 	if v := ent.view; v != nil {

@@ -131,6 +131,9 @@ func (x *exchange) settleErrandsLocked(s *shard, leg *leg, writeErr error) {
 			leg.claims.reads[i] = w.Read
 		}
 	}
+	for _, key := range leg.claims.keys {
+		s.spillLocked(s.entryLocked(key)) // hits admitted during the trip are unconfirmed
+	}
 	claimErr := leg.claims.installLocked()
 	if claimErr == nil {
 		for _, er := range leg.errands {

@@ -38,10 +38,10 @@ func (f *fleet) next(self store.Server, roster store.Roster) *fleet {
 	return next
 }
 
-// slackServers returns how many servers share the slack, or 0 if this one may
-// not use any.
-func (p *presence) slackServers(now int64) int64 {
-	if f := p.fleet.Load(); f != nil && f.seenBy <= now && now <= f.trusted {
+// slackServers returns how many servers share the slack, or 0 unless this one
+// may use its part for all of the given time.
+func (p *presence) slackServers(from, to int64) int64 {
+	if f := p.fleet.Load(); f != nil && f.seenBy <= from && to <= f.trusted {
 		return f.limiters
 	}
 	return 0

@@ -28,6 +28,7 @@ type shard struct {
 	outbox   *outbox.Outbox
 	builders builders
 	watch    watch
+	glances  uint8
 
 	// dated holds AddAt's hits until Redis's clock is known, apart from the
 	// hits that will then be shifted.

@@ -102,9 +102,11 @@ func (s *Slots) Growth() int64 {
 // Add adds n, which may be negative, to a slot. It returns the part of n that
 // fitted under MaxCount.
 func (s *Slots) Add(slot, n int64) int64 {
-	i := s.index(slot)
-	if i == s.len || s.at(i).slot != slot {
-		s.insert(i, slot)
+	i := s.len - 1 // nearly every write is to the newest slot
+	if i < 0 || s.at(i).slot != slot {
+		if i = s.index(slot); i == s.len || s.at(i).slot != slot {
+			s.insert(i, slot)
+		}
 	}
 	old := s.between(i, i+1)
 	n = max(-MaxCount-old, min(n, MaxCount-old))
@@ -144,11 +146,17 @@ func (s *Slots) Sum(first, last int64) int64 {
 	return s.between(s.index(first), s.index(last+1))
 }
 
+// Since returns the total of the slots from first on, saturated.
+func (s *Slots) Since(first int64) int64 { return s.between(s.index(first), s.len) }
+
 // Reach returns the slot at which a sum that starts at first comes to amount.
 // It needs counts that are not negative, and is false if they fall short.
 func (s *Slots) Reach(first, amount int64) (slot int64, ok bool) {
 	from := s.index(first)
-	i := from + sort.Search(s.len-from, func(k int) bool { return s.between(from, from+k+1) >= amount })
+	i := from // the usual amount is 1, which needs no search
+	if i < s.len && s.between(i, i+1) < amount {
+		i += sort.Search(s.len-from, func(k int) bool { return s.between(from, from+k+1) >= amount })
+	}
 	if i == s.len {
 		return 0, false
 	}

@@ -42,11 +42,13 @@ func (t *Tip) TryAdd(slot, n int64) bool {
 // Add adds n and renews the allowance. It is false, and the owner has to Take
 // first, if the tip holds another slot or would pass MaxCount.
 func (t *Tip) Add(slot, n int64) bool {
-	if t.count != 0 && (t.word.Load()>>allowanceBits != slot || t.count+n+allowance > MaxCount) {
+	word, renewed := t.word.Load(), slot<<allowanceBits|allowance
+	if t.count != 0 && (word>>allowanceBits != slot || t.count+n+allowance > MaxCount) {
 		return false
 	}
-	unspent := t.word.Swap(slot<<allowanceBits|allowance) & allowanceMask
-	t.count += n + allowance - unspent
+	if t.count += n; word != renewed {
+		t.count += allowance - t.word.Swap(renewed)&allowanceMask
+	}
 	return true
 }
 
