@@ -66,7 +66,7 @@ func (c *Counter) Servers(ctx context.Context) ([]Server, error) {
 	servers := make([]Server, len(entries))
 	for i, s := range entries {
 		servers[i] = Server{
-			ID: s.ID, Host: s.Host, Self: s.ID == c.engine().ID(), Live: !now.After(s.Deadline),
+			ID: s.ID, Host: s.Host, Self: s.ID == c.engine().ID(), Live: s.LiveAt(now),
 			Seen: s.Seen, Flushed: s.Through, Lag: max(0, now.Sub(s.Through)),
 			FlushInterval: s.FlushInterval, Retention: s.Retention,
 		}
@@ -79,16 +79,14 @@ func (c *Counter) Servers(ctx context.Context) ([]Server, error) {
 // all its hits. What lies before it changes only by AddAt, Reset or Refund, by
 // Redis losing data, or by a server's return after it was taken for dead.
 func (c *Counter) Settled(ctx context.Context) (time.Time, error) {
-	servers, err := c.Servers(ctx)
+	e := c.engine()
+	if _, err := e.Ready(ctx); err != nil {
+		return time.Time{}, err
+	}
+	asked := e.Now()
+	servers, err := e.Servers(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
-	settled := c.Now()
-	for _, s := range servers {
-		if s.Live && s.Flushed.Before(settled) {
-			settled = s.Flushed
-		}
-	}
-	clock := c.engine().Clock()
-	return clock.Start(clock.SlotAt(settled)), nil
+	return e.Clock().Start(e.Settled(servers, asked)), nil
 }

@@ -42,22 +42,13 @@ func (c *Counter) series(ctx context.Context, key string, window, step time.Dura
 		return nil, fmt.Errorf("%w: the step, %v, is not a multiple of the Resolution, %v, up to the window, %v",
 			ErrWindow, step, e.Config().Resolution, window)
 	}
-	// Asked first, so that whatever it vouches for is in the read.
-	settledAt, err := c.Settled(ctx)
-	if err != nil {
-		return nil, err
-	}
 	first, last, err := c.span(ctx, window)
 	if err != nil {
 		return nil, err
 	}
-	origin, settled := clock.FloorDiv(first, width)*width, e.Clock().SlotAt(settledAt)
+	origin := clock.FloorDiv(first, width) * width
 	points := make([]Point, (last-origin)/width+1)
-	for i := range points {
-		start := origin + int64(i)*width
-		points[i] = Point{Time: e.Clock().Start(start), Partial: start < first || start+width > settled}
-	}
-	err = e.Read(ctx, []string{key}, first, last, func(_ string, slot int64, counts []int64) {
+	settled, err := e.ReadSettled(ctx, key, first, last, func(_ string, slot int64, counts []int64) {
 		i, offset := (slot-origin)/width, (slot-origin)%width
 		for _, n := range counts {
 			if n > 0 {
@@ -70,6 +61,11 @@ func (c *Counter) series(ctx context.Context, key string, window, step time.Dura
 	})
 	if err != nil {
 		return nil, err
+	}
+	settled = min(settled, last)
+	for i := range points {
+		start := origin + int64(i)*width
+		points[i].Time, points[i].Partial = e.Clock().Start(start), start < first || start+width > settled
 	}
 	return points, nil
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,10 +48,7 @@ func (s *Store) Exchange(ctx context.Context, writes []Write, reads []*Read) {
 		for i := range writes {
 			cmds = append(cmds, s.writeCmd(ctx, &writes[i], withSource))
 		}
-		for _, r := range reads {
-			cmds = append(cmds, s.readCmd(ctx, r))
-		}
-		return cmds
+		return s.appendReadCmds(ctx, cmds, reads)
 	})
 	for i := range writes {
 		s.fill(&writes[i].Read, cmds[i])
@@ -79,9 +77,40 @@ func (s *Store) writeCmd(ctx context.Context, w *Write, withSource bool) redis.C
 	return redis.NewStringSliceCmd(ctx, appendArgs(args, w.Fields)...)
 }
 
-func (s *Store) readCmd(ctx context.Context, r *Read) redis.Cmder {
-	args := append(make([]any, 0, 3+len(r.Fields)), "hmget", s.bucketKey(r.Bucket), &s.markField)
-	return redis.NewStringSliceCmd(ctx, appendArgs(args, r.Fields)...)
+// appendReadCmds cuts the commands from shared arrays, since an hour takes 61.
+func (s *Store) appendReadCmds(ctx context.Context, cmds []redis.Cmder, reads []*Read) []redis.Cmder {
+	size := 0
+	for _, r := range reads {
+		size += 3 + len(r.Fields)
+	}
+	keys, args := make([]string, len(reads)), make([]any, 0, size)
+	cmds = slices.Grow(cmds, len(reads))
+	for i, r := range reads {
+		keys[i] = s.bucketKey(r.Bucket)
+		args = appendArgs(append(args[len(args):], "hmget", &keys[i], &s.markField), r.Fields)
+		cmds = append(cmds, redis.NewStringSliceCmd(ctx, slices.Clip(args)...))
+	}
+	return cmds
+}
+
+// riders returns the reads that can follow a command on the registry in its
+// pipeline. A cluster keeps no order between its nodes, so there none can.
+func (s *Store) riders(reads []*Read) []*Read {
+	if s.Clustered() {
+		return nil
+	}
+	return reads
+}
+
+// finishReads fills in the riders from their commands, or makes the trip that they lacked.
+func (s *Store) finishReads(ctx context.Context, reads []*Read, cmds []redis.Cmder) {
+	if s.Clustered() {
+		s.Exchange(ctx, nil, reads)
+		return
+	}
+	for i, r := range reads {
+		s.fill(r, cmds[i])
+	}
 }
 
 // appendArgs passes pointers, which go into an interface without allocating.

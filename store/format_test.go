@@ -133,7 +133,7 @@ func TestRegistry(t *testing.T) {
 	assert.Equal(t, "1013000 1 1000 1000000 999000 3600 web:7", server.HGet(registryKey("api"), "s:W"))
 
 	assert.Equal(t, settings, beat(Beat{Server: self, Resolution: time.Minute, Leave: true}).Settings, "another Resolution changes nothing")
-	servers, err := s.Servers(t.Context())
+	servers, err := s.Servers(t.Context(), nil)
 	require.NoError(t, err)
 	assert.Equal(t, []Server{self}, servers)
 	counters, err := List(t.Context(), s.rdb)
@@ -144,7 +144,7 @@ func TestRegistry(t *testing.T) {
 	assert.Equal(t, time.Hour, beat(Beat{Server: self, Resolution: time.Second}).Retention)
 	self.Seen = now.Add(2 * time.Hour)
 	assert.Equal(t, time.Minute, beat(Beat{Server: self, Resolution: time.Second}).Retention, "once nothing needs the hour")
-	servers, err = s.Servers(t.Context())
+	servers, err = s.Servers(t.Context(), nil)
 	require.NoError(t, err)
 	assert.Empty(t, servers, "an entry long past its deadline is swept")
 }

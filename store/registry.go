@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -32,40 +31,6 @@ const Grace = 10 * time.Second
 type Settings struct {
 	Resolution time.Duration
 	Retention  time.Duration // the longest that any server has declared
-}
-
-// Server is one entry of a counter's registry.
-type Server struct {
-	ID            string
-	Host          string // has no spaces
-	Seen          time.Time
-	Deadline      time.Time // after which it is taken for dead
-	Through       time.Time // it has flushed every hit from before this
-	FlushInterval time.Duration
-	Retention     time.Duration
-	Limits        bool // it runs a limiter
-}
-
-func (s *Server) pack() string {
-	limits := 0
-	if s.Limits {
-		limits = 1
-	}
-	return fmt.Sprintf("%d %d %d %d %d %d %s", s.Deadline.UnixMilli(), limits, s.FlushInterval.Milliseconds(),
-		s.Seen.UnixMilli(), s.Through.UnixMilli(), s.Retention/time.Second, s.Host)
-}
-
-func parseServer(id, entry string) (Server, error) {
-	parts := strings.SplitN(entry, " ", 7)
-	n, err := parseInts(parts[:len(parts)-1])
-	if err != nil || len(n) != 6 {
-		return Server{}, fmt.Errorf("%w: %.80q is not a server", ErrCorrupt, entry)
-	}
-	return Server{
-		ID: id, Host: parts[6], Deadline: time.UnixMilli(n[0]), Limits: n[1] == 1,
-		FlushInterval: time.Duration(n[2]) * time.Millisecond, Seen: time.UnixMilli(n[3]),
-		Through: time.UnixMilli(n[4]), Retention: time.Duration(n[5]) * time.Second,
-	}, nil
 }
 
 // parseInts takes a missing value for 0.
@@ -155,17 +120,12 @@ func (s *Store) Beat(ctx context.Context, b Beat) (Roster, time.Time, error) {
 	if !b.Leave {
 		entry = b.Server.pack()
 	}
-	riders := b.Reads
-	if s.Clustered() {
-		riders = nil
-	}
+	riders := s.riders(b.Reads)
 	cmds, now, err := s.timed(ctx, func(withSource bool) []redis.Cmder {
 		cmds := []redis.Cmder{redis.NewStringSliceCmd(ctx, append(beatScript.call(withSource, registryKey(s.name), 7),
 			serverKind+s.writer, entry, b.Server.Seen.UnixMilli(), int64(b.Resolution/time.Second),
 			int64(b.Server.Retention/time.Second), int64((BucketSlots*b.Resolution+Grace)/time.Second), b.Recount)...)}
-		for _, r := range riders {
-			cmds = append(cmds, s.readCmd(ctx, r))
-		}
+		cmds = s.appendReadCmds(ctx, cmds, riders)
 		if b.ListFor > 0 {
 			// Its failure is ignored: an ACL may keep a writer to its own counter.
 			cmds = append(cmds, redis.NewStringSliceCmd(ctx, append(indexScript.call(withSource, indexKey, 3),
@@ -176,10 +136,7 @@ func (s *Store) Beat(ctx context.Context, b Beat) (Roster, time.Time, error) {
 	if err != nil {
 		return Roster{}, now, err
 	}
-	for i, r := range riders {
-		s.fill(r, cmds[1+i])
-	}
-	s.Exchange(ctx, nil, b.Reads[len(riders):])
+	s.finishReads(ctx, b.Reads, cmds[1:])
 	roster, err := parseRoster(cmds[0])
 	return roster, now, err
 }

@@ -45,25 +45,6 @@ func (s *Store) Scan(ctx context.Context, shard int, first, last int64, visit fu
 	return nil
 }
 
-// Servers returns the entries of the counter's registry, in no order.
-func (s *Store) Servers(ctx context.Context) ([]Server, error) {
-	fields, err := s.rdb.HGetAll(ctx, registryKey(s.name)).Result()
-	if err != nil {
-		return nil, err
-	}
-	var servers []Server
-	for field, entry := range fields {
-		if id, ok := strings.CutPrefix(field, serverKind); ok {
-			server, err := parseServer(id, entry)
-			if err != nil {
-				return nil, err
-			}
-			servers = append(servers, server)
-		}
-	}
-	return servers, nil
-}
-
 // List returns the settings of every counter, by name.
 func List(ctx context.Context, rdb redis.UniversalClient) (map[string]Settings, error) {
 	if err := checkClient(rdb); err != nil {

@@ -2,6 +2,8 @@ package bench
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"slices"
 	"strconv"
 	"testing"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/integration_test/harness"
+	"github.com/hitring/hitring/store"
 )
 
 // Queries get b.Context(), which can be cancelled, as a request's can. That is
@@ -37,8 +40,26 @@ func compareGrowth(what string, small, large cost) {
 	compare(what+": bytes allocated", large.bytes, growth, 10*small.bytes, "B", 0)
 }
 
+// bareHour is what bounds a query of an hour: its bytes sent, and the answer received.
+func bareHour(b *testing.B, server *harness.Server, c *aggregator.Counter, key string) work {
+	buckets := must(server.Client().Keys(b.Context(), "hitring:1:"+c.Info().Name+":*[0-9]").Result())
+	slices.Sort(buckets)
+	var request []byte
+	for _, bucket := range buckets[len(buckets)-61:] {
+		field := store.CountField(key)
+		request = fmt.Appendf(request, "*3\r\n$4\r\nHGET\r\n$%d\r\n%s\r\n$%d\r\n%s\r\n", len(bucket), bucket, len(field), field)
+	}
+	conn, reply := must(net.Dial("tcp", server.Addr())), make([]byte, 64<<10)
+	b.Cleanup(func() { conn.Close() })
+	return repeat(func(int) {
+		must(conn.Write(request))
+		must(io.ReadAtLeast(conn, reply, 2*3600))
+	})
+}
+
 func BenchmarkOneKey(b *testing.B) {
-	ctx, rdb, key := b.Context(), quietRedis(b).Client(), keysOf(1, 12)
+	ctx, server, key := b.Context(), quietRedis(b), keysOf(1, 12)
+	rdb := server.Client()
 	cfg := manual("read", stillClock())
 	cfg.Retention = 24 * time.Hour
 	c := newCounter(b, rdb, cfg)
@@ -59,7 +80,9 @@ func BenchmarkOneKey(b *testing.B) {
 
 	costs := sprint(count(time.Minute), repeat(func(int) { must(rdb.Get(ctx, names[0]).Int64()) }))
 	compare("Count, a minute", costs[0].ns, "one GET", costs[1].ns, "ns", 0.5)
-	costs = sprint(count(time.Hour), series(time.Hour), mget(3600), series(10*time.Hour))
+	costs = sprint(count(time.Hour), series(time.Hour), mget(3600), series(10*time.Hour), bareHour(b, server, c, key[0]))
+	note("An hour's 61 reads on a bare socket, with no client and no decoding: %s, or %.1fx the MGET.",
+		quantity(costs[4].ns, "ns"), costs[2].ns/costs[4].ns)
 	compare("Count, an hour", costs[0].ns, "MGET of 3,600", costs[2].ns, "ns", 20)
 	compare("Series, an hour by the second", costs[1].ns, "MGET of 3,600", costs[2].ns, "ns", 10)
 	compareGrowth("Series, 10 hours", costs[1], costs[3])

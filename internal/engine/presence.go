@@ -216,7 +216,19 @@ func (e *Engine) Servers(ctx context.Context) ([]store.Server, error) {
 	if _, err := e.Ready(ctx); err != nil {
 		return nil, err
 	}
-	return Await(ctx, e.store.Servers)
+	return Await(ctx, func(ctx context.Context) ([]store.Server, error) { return e.store.Servers(ctx, nil) })
+}
+
+// Settled returns the first slot that some live server may not have flushed, by
+// entries that were asked for at the given time.
+func (e *Engine) Settled(servers []store.Server, asked time.Time) int64 {
+	settled := asked
+	for _, s := range servers {
+		if s.LiveAt(asked) && s.Through.Before(settled) {
+			settled = s.Through
+		}
+	}
+	return e.clock.SlotAt(settled)
 }
 
 // ID returns this server's id in the registry.

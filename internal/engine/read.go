@@ -37,7 +37,7 @@ func (e *Engine) Read(ctx context.Context, keys []string, first, last int64, vis
 		for fields := 0; n < len(lookups) && fields < maxReadFields; n++ {
 			fields += len(lookups[n].keys) * buckets
 		}
-		if err := e.fetch(ctx, lookups[:n], first, last); err != nil {
+		if err := fetch(ctx, lookups[:n], first, last, e.readAlone); err != nil {
 			return err
 		}
 		for i := range n {
@@ -49,6 +49,24 @@ func (e *Engine) Read(ctx context.Context, keys []string, first, last int64, vis
 		lookups = lookups[n:]
 	}
 	return nil
+}
+
+// ReadSettled is Read of one key, and in the same round trip finds the first
+// slot that is not settled.
+func (e *Engine) ReadSettled(ctx context.Context, key string, first, last int64, visit Visit) (settled int64, err error) {
+	var servers []store.Server
+	asked, lookups := e.Now(), e.lookups([]string{key}, 1)
+	err = fetch(ctx, lookups, first, last, func(ctx context.Context, reads []*store.Read) (err error) {
+		servers, err = e.store.Servers(ctx, reads)
+		return err
+	})
+	for i := 0; err == nil && i < len(lookups); i++ {
+		err = lookups[i].visit(first, last, visit)
+	}
+	if err != nil {
+		return 0, unavailable(err)
+	}
+	return e.Settled(servers, asked), nil
 }
 
 // lookups groups keys by shard, at most size to a group.
@@ -76,9 +94,17 @@ func (e *Engine) lookups(keys []string, size int) []lookup {
 	return lookups
 }
 
-// fetch runs lookups in one round trip. It does not go by the lanes, so a query
-// never waits behind a flush.
-func (e *Engine) fetch(ctx context.Context, lookups []lookup, first, last int64, more ...store.Field) error {
+// trip takes reads to Redis, and fills them in.
+type trip func(context.Context, []*store.Read) error
+
+func (e *Engine) readAlone(ctx context.Context, reads []*store.Read) error {
+	e.store.Exchange(ctx, nil, reads)
+	return nil
+}
+
+// fetch runs lookups in one trip. It does not go by the lanes, so a query never
+// waits behind a flush.
+func fetch(ctx context.Context, lookups []lookup, first, last int64, send trip, more ...store.Field) error {
 	var reads []*store.Read
 	for i := range lookups {
 		l := &lookups[i]
@@ -88,10 +114,7 @@ func (e *Engine) fetch(ctx context.Context, lookups []lookup, first, last int64,
 		l.shard.mu.Unlock()
 		reads = appendReads(reads, l.reads)
 	}
-	_, err := Await(ctx, func(ctx context.Context) (struct{}, error) {
-		e.store.Exchange(ctx, nil, reads)
-		return struct{}{}, nil
-	})
+	_, err := Await(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, send(ctx, reads) })
 	if err != nil {
 		return err
 	}

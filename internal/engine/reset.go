@@ -18,7 +18,7 @@ func (e *Engine) Reset(ctx context.Context, key string) error {
 	}
 	s := e.shardOf(key)
 	lookups := []lookup{{shard: s, keys: []string{key}}}
-	if err := e.fetch(ctx, lookups, e.oldestKept(slot), e.newestSlot(slot), store.FloorField(key)); err != nil {
+	if err := fetch(ctx, lookups, e.oldestKept(slot), e.newestSlot(slot), e.readAlone, store.FloorField(key)); err != nil {
 		return err
 	}
 	batches, err := resetBatches(&lookups[0])
