@@ -111,7 +111,7 @@ func addAfterFlush(ctx context.Context, a *app, c *aggregator.Counter, key strin
 		flushCtx, cancel := a.bounded(context.WithoutCancel(ctx))
 		flushErr := c.Flush(flushCtx)
 		cancel()
-		// Unlike Add, AddAll looks for room in every shard.
+		// Add would not wait for a busy shard that has room to give.
 		err := c.AddAll([]aggregator.Hit{{Key: key, N: 1}})
 		if !errors.Is(err, aggregator.ErrFull) {
 			return err

@@ -162,7 +162,9 @@ func BenchmarkTop(b *testing.B) {
 	}))
 	compare("Top 20 of 100,000 Zipf keys", costs[0].ns, "ZUNION", costs[1].ns, "ns", 0.5)
 	compare("Top's longest Redis call", longestCall(b, server, func() { top(5) }), "the budget", 5e6, "ns", 1)
-	compareGrowth("Top of 1 million keys", costs[0], race(time.Second, 3, fill(1_000_000, func(string, int) {}))[0])
+	more := fill(1_000_000, func(string, int) {})
+	compareGrowth("Top of 1 million keys", costs[0], race(time.Second, 3, more)[0])
+	compare("Top of 1 million keys: Redis CPU", redisCPU(server, func() { more(3) })/3, growth, redisCPU(server, func() { top(30) })/3, "ns", 0)
 }
 
 // longestCall returns the nanoseconds of the slowest command during run, or 50 µs if that is more.

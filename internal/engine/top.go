@@ -44,11 +44,16 @@ func (e *Engine) Top(ctx context.Context, first, last int64, n int) ([]Entry, er
 	return Await(ctx, func(ctx context.Context) ([]Entry, error) {
 		var best [store.Shards][]Entry
 		g, ctx := errgroup.WithContext(ctx)
-		g.SetLimit(scanWorkers)
-		for shard := range best {
-			g.Go(func() (err error) {
-				best[shard], err = e.topOfShard(ctx, shard, first, last, n)
-				return err
+		for worker := range scanWorkers {
+			g.Go(func() error {
+				r := ranking{index: make(map[string]int)}
+				for shard := worker; shard < store.Shards; shard += scanWorkers {
+					if err := r.load(ctx, e.store, shard, first, last); err != nil {
+						return err
+					}
+					best[shard] = r.leading(n)
+				}
+				return nil
 			})
 		}
 		if err := g.Wait(); err != nil {
@@ -63,52 +68,61 @@ func leading(entries []Entry, n int) []Entry {
 	return entries[:min(n, len(entries))]
 }
 
-func (e *Engine) topOfShard(ctx context.Context, shard int, first, last int64, n int) ([]Entry, error) {
-	type tally struct {
-		Entry
-		group int64  // the first bucket of the last group that held the key
-		seen  uint16 // which of that group's buckets did, since a scan may repeat a field
-	}
-	var (
-		tallies []tally
-		index   = make(map[string]int)
-	)
+// ranking is the keys of one shard. Shards are of a size, so the next fits in
+// the same memory.
+type ranking struct {
+	keys  []rankedKey
+	index map[string]int
+}
+
+type rankedKey struct {
+	Entry
+	group int64  // the first bucket of the last group that held the key
+	seen  uint16 // which of that group's buckets did, since a scan may repeat a field
+}
+
+func (r *ranking) load(ctx context.Context, from *store.Store, shard int, first, last int64) error {
+	clear(r.index)
+	r.keys = r.keys[:0]
 	for group := store.BucketOf(first); group <= store.BucketOf(last); group += scanGroup {
 		end := min(group+scanGroup-1, store.BucketOf(last))
-		err := e.store.Scan(ctx, shard, group, end, func(bucket int64, key, packed string) error {
+		err := from.Scan(ctx, shard, group, end, func(bucket int64, key, packed string) error {
 			start := bucket * store.BucketSlots
 			sum, err := store.SumPacked(packed, first-start, last-start)
 			if sum == 0 {
 				return err
 			}
-			i, known := index[key]
+			i, known := r.index[key]
 			if !known {
-				i, index[key] = len(tallies), len(tallies)
-				tallies = append(tallies, tally{Entry: Entry{Key: key}})
+				i, r.index[key] = len(r.keys), len(r.keys)
+				r.keys = append(r.keys, rankedKey{Entry: Entry{Key: key}})
 			}
-			t, bit := &tallies[i], uint16(1)<<(bucket-group)
-			if t.group != group {
-				t.group, t.seen = group, 0
+			k, bit := &r.keys[i], uint16(1)<<(bucket-group)
+			if k.group != group {
+				k.group, k.seen = group, 0
 			}
-			if t.seen&bit == 0 {
-				t.seen |= bit
-				t.Count = ring.Plus(t.Count, sum)
+			if k.seen&bit == 0 {
+				k.seen |= bit
+				k.Count = ring.Plus(k.Count, sum)
 			}
 			return nil
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	var best []Entry
+	return nil
+}
+
+func (r *ranking) leading(n int) (best []Entry) {
 	bounded := false // best[n-1] is the one to beat
-	for _, t := range tallies {
-		if bounded && compareEntries(t.Entry, best[n-1]) > 0 {
+	for _, k := range r.keys {
+		if bounded && compareEntries(k.Entry, best[n-1]) > 0 {
 			continue
 		}
-		if best = append(best, t.Entry); len(best) == 2*n {
+		if best = append(best, k.Entry); len(best) == 2*n {
 			best, bounded = leading(best, n), true
 		}
 	}
-	return leading(best, n), nil
+	return leading(best, n)
 }
