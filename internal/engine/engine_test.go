@@ -3,7 +3,10 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"os"
+	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -137,10 +140,16 @@ func TestMemoryGoesToHitsBeforeViewsAndTheLog(t *testing.T) {
 }
 
 func TestAPendingKeyIsSmallAndCountedAsSuch(t *testing.T) {
+	// What other tests leave behind would be collected at any moment, and skew the measure.
+	if only := "-test.run=^" + t.Name() + "$"; !slices.Contains(os.Args, only) {
+		output, err := exec.CommandContext(t.Context(), os.Args[0], only, "-test.v").CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		require.Contains(t, string(output), "B a key")
+		return
+	}
 	heap := func() int64 {
 		var m runtime.MemStats
 		runtime.GC()
-		runtime.GC() // what earlier tests left in pools outlives the first
 		runtime.ReadMemStats(&m)
 		return int64(m.HeapAlloc)
 	}
