@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -68,6 +69,22 @@ func TestTheWorstOrderStaysWithinTheSlack(t *testing.T) {
 	}
 	assert.EqualValues(t, 100+3*5, passed)
 	assert.Equal(t, passed, f.stored())
+}
+
+func TestHitsAdmittedDuringAReadStillUseUpSlack(t *testing.T) {
+	f := newFleet(t, 1, withSlack(100, 0.1))
+	f.warm()
+	s := f.servers[0]
+	s.allow(0)
+	var meanwhile int64
+	s.link.set(func(cmds []redis.Cmder, send func([]redis.Cmder) error) error {
+		s.link.restore()
+		meanwhile = s.admits(4)
+		return send(cmds)
+	})
+	require.True(t, s.allow(11).Allowed) // more than the slack, so it reads Redis
+	require.EqualValues(t, 4, meanwhile)
+	assert.EqualValues(t, 10-4, s.credit())
 }
 
 func TestANewcomerWaitsForItsSlack(t *testing.T) {
