@@ -3,6 +3,8 @@ package limit_test
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/limit"
+	"github.com/hitring/hitring/store"
 )
 
 const hasty = 20 * time.Millisecond
@@ -228,4 +231,21 @@ func TestOnlyTheFirstCallWaitsForASlowRedis(t *testing.T) {
 	f.flush() // Redis has answered, but never in time
 	s.decidesWithoutWaiting()
 	s.reconnect()
+}
+
+func TestABrokenBucketIsNoOutageForOtherKeys(t *testing.T) {
+	const other = "bob"
+	require.NotEqual(t, store.ShardOf(key), store.ShardOf(other))
+	f := newFleet(t, 1, limit.Config{Rules: perMinute(10)})
+	s := f.servers[0]
+	s.allow(1)
+	for _, name := range f.redis.Keys() {
+		if strings.HasSuffix(name, strconv.FormatInt(store.BucketOf(epoch.Unix()), 10)) {
+			f.redis.Del(name)
+			require.NoError(t, f.redis.Set(name, "not a hash"))
+		}
+	}
+	assert.True(t, s.allow(1).Degraded)
+	require.ErrorIs(t, s.counter.Flush(t.Context()), store.ErrCorrupt)
+	assert.False(t, s.allowKey(other, 1).Degraded)
 }

@@ -5,7 +5,9 @@ import (
 	"net"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hitring/hitring/aggregator"
@@ -58,6 +60,7 @@ func clusterMigration(t *testing.T, hits int) aggregator.Stats {
 			from.Do("migrate", host, port, key, 0, harness.Patience.Milliseconds())
 			f.flow()
 		}
+		awaitCount(t, newWriter(t, cluster.Client(), aggregator.Config{}), "unused", 0) // a server can join meanwhile
 		for _, node := range []*harness.Server{to, from} {
 			node.Do("cluster", "setslot", slot, "node", to.NodeID())
 		}
@@ -67,7 +70,12 @@ func clusterMigration(t *testing.T, hits int) aggregator.Stats {
 
 func clusterFailover(t *testing.T, hits int) aggregator.Stats {
 	cluster := harness.Cluster(t, 3, 1)
-	f := startFleet(t, cluster.Client, aggregator.Config{}, hits)
+	f := startFleet(t, func() *redis.ClusterClient {
+		// The writers have to notice by themselves, not by go-redis's reload each minute.
+		rdb := redis.NewClusterClient(&redis.ClusterOptions{Addrs: cluster.Addrs(), ClusterStateReloadInterval: time.Hour})
+		t.Cleanup(func() { rdb.Close() })
+		return rdb
+	}, aggregator.Config{}, hits)
 	killAheadOfReplica(f, cluster.Nodes()[0]) // the registry and the clock move too
 	return f.finishRepaired()
 }
