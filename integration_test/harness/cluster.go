@@ -45,7 +45,7 @@ func Cluster(t testing.TB, primaries, replicas int, args ...string) *ClusterSet 
 		})
 	}
 	for _, replica := range c.nodes[primaries:] {
-		replica.AwaitSync()
+		replica.awaitSync()
 	}
 	for _, node := range c.nodes {
 		Await(t, "the cluster to form", func() error { return c.seenWholeBy(node) })
@@ -81,8 +81,8 @@ func (c *ClusterSet) Client() *redis.ClusterClient {
 // NodeID returns the name by which its cluster knows the server.
 func (s *Server) NodeID() string { return s.admin.ClusterMyID(s.t.Context()).Val() }
 
-// AwaitSync waits until a replica has loaded its primary's data and follows it.
-func (s *Server) AwaitSync() {
+// awaitSync waits until a replica has loaded its primary's data and follows it.
+func (s *Server) awaitSync() {
 	s.t.Helper()
 	Await(s.t, "a replica to sync", func() error {
 		if link := s.Info("Replication", "master_link_status"); link != "up" {

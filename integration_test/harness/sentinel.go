@@ -11,16 +11,15 @@ const masterName = "primary"
 
 // SentinelSet is a primary and a replica, watched by one sentinel.
 type SentinelSet struct {
-	t                          testing.TB
-	primary, replica, sentinel *Server
+	t                 testing.TB
+	primary, sentinel *Server
 }
 
 // Sentinel starts a set, and waits until it is able to fail over.
 func Sentinel(t testing.TB) *SentinelSet {
 	t.Helper()
 	s := &SentinelSet{t: t, primary: Redis(t)}
-	s.replica = Redis(t, "--replicaof", host, s.primary.port)
-	s.replica.AwaitSync()
+	Redis(t, "--replicaof", host, s.primary.port).awaitSync()
 	s.sentinel = startServer(t, fmt.Sprintf(`sentinel monitor %[1]s %s %s 1
 sentinel down-after-milliseconds %[1]s 2000
 sentinel failover-timeout %[1]s 5000
@@ -39,9 +38,6 @@ sentinel failover-timeout %[1]s 5000
 
 // Primary returns the server that began as the primary.
 func (s *SentinelSet) Primary() *Server { return s.primary }
-
-// Replica returns the server that began as the replica.
-func (s *SentinelSet) Replica() *Server { return s.replica }
 
 // Addrs returns the addresses of the sentinels.
 func (s *SentinelSet) Addrs() []string { return []string{s.sentinel.Addr()} }

@@ -14,8 +14,8 @@ import (
 	"github.com/hitring/hitring/aggregator"
 )
 
-// DefaultListen is the address for a Config that names none.
-const DefaultListen = "127.0.0.1:8080"
+// defaultListen is the address for a Config that names none.
+const defaultListen = "127.0.0.1:8080"
 
 const (
 	readHeaderTimeout = 10 * time.Second
@@ -51,11 +51,11 @@ type Server struct {
 // Listen binds the address. A Config that is malformed or unsafe is an
 // aggregator.ErrInvalid.
 func Listen(c *aggregator.Counter, cfg Config) (*Server, error) {
-	cfg.Listen = cmp.Or(cfg.Listen, DefaultListen)
+	cfg.Listen = cmp.Or(cfg.Listen, defaultListen)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	addr, err := net.ResolveTCPAddr("tcp", cfg.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("%w: listen on a host and port, such as %s: %w", aggregator.ErrInvalid, DefaultListen, err)
+		return nil, fmt.Errorf("%w: listen on a host and port, such as %s: %w", aggregator.ErrInvalid, defaultListen, err)
 	}
 	if !addr.IP.IsLoopback() && cfg.Token == "" {
 		return nil, fmt.Errorf("%w: %s is open to other machines, so it needs a token", aggregator.ErrInvalid, cfg.Listen)
