@@ -17,6 +17,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/hitring/hitring/internal/ring"
 )
 
 // These tests need the engine's insides. What users see is tested through
@@ -102,6 +104,38 @@ func TestAllMemoryIsReturned(t *testing.T) {
 	}
 	stats := f.Stats()
 	assert.Equal(t, Stats{Accepted: 300, Stored: 251, Dropped: 49, FlushLag: stats.FlushLag, ClockOffset: stats.ClockOffset}, stats)
+}
+
+func TestAHotKeyIsSpreadUntilItCoolsOrIsEvicted(t *testing.T) {
+	f := newFixture(t, 64<<20)
+	var sent int64
+	heat := func() {
+		t.Helper()
+		require.NoError(t, f.Add("k", 1))
+		ent, _ := f.entries.Load("k")
+		cold := f.memory.hits.Load()
+		for sent++; f.memory.hits.Load() == cold && sent < 100_000; sent++ {
+			ent.core = ring.Core() + 1 // as if another core had come before
+			require.NoError(t, f.Add("k", 1))
+		}
+		require.EqualValues(t, cold+ring.SpreadBytes, f.memory.hits.Load())
+	}
+	heat()
+	spread := f.memory.hits.Load()
+	f.eachShard((*shard).sweepLocked)
+	assert.Equal(t, spread, f.memory.hits.Load())
+	f.eachShard((*shard).sweepLocked)
+	assert.Equal(t, spread-ring.SpreadBytes, f.memory.hits.Load())
+
+	heat()
+	for range 1000 {
+		require.NoError(t, f.Add("k", 1))
+	}
+	assert.Equal(t, sent+1000, f.Stats().Pending)
+	require.NoError(t, f.Flush(t.Context()))
+	f.eachShard(func(s *shard) { s.evictLocked(0) })
+	assert.Zero(t, f.memory.hits.Load())
+	assert.Equal(t, sent+1000, f.total(t))
 }
 
 func TestMemoryGoesToHitsBeforeViewsAndTheLog(t *testing.T) {

@@ -39,7 +39,7 @@ func (s *shard) load(ctx context.Context, key string, window int64) (int64, time
 }
 
 func (v *View) estimateLocked(window int64) (count int64, age time.Duration) {
-	s := v.entry.shard
+	s := v.shard
 	now, last := s.engine.clock.Read()
 	v.used = now
 	first := last - window + 1

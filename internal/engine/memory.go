@@ -51,7 +51,7 @@ func (m *memory) fits(forKeys, forSlots int64) bool {
 
 // growth returns the most that a hit in the current slot, or at a given time, adds.
 func (ent *entry) growth(slot int64, at *time.Time) int64 {
-	if tipSlot, n := ent.tip.Peek(); at == nil && (n == 0 || tipSlot == slot) {
+	if at == nil && (ent.tip.Empty() || ent.tip.Holds(slot)) {
 		return 0
 	}
 	return ent.ringGrowth()
@@ -158,6 +158,7 @@ func (s *shard) evictLocked(sweeps uint8) {
 		ent.evicted = true
 		s.engine.entries.Delete(ent.key)
 		s.releaseRingLocked(ent)
+		s.gatherLocked(ent)
 		s.growLocked(-entryBytes(ent.key))
 		return true
 	})
@@ -175,6 +176,7 @@ func (s *shard) sweepLocked() {
 	s.trimLogLocked()
 	for _, ent := range s.entries {
 		s.ageViewLocked(ent, now, slot)
+		s.coolLocked(ent)
 		if !ent.queued {
 			ent.idle = min(ent.idle+1, idleSweeps)
 			continue
@@ -189,8 +191,7 @@ func (s *shard) sweepLocked() {
 		}
 	}
 	s.dirty = slices.DeleteFunc(s.dirty, func(ent *entry) bool {
-		_, n := ent.tip.Peek()
-		ent.queued = n != 0 || (ent.pending != nil && ent.pending.Len() > 0) || s.dated[ent] != nil
+		ent.queued = !ent.tip.Empty() || (ent.pending != nil && ent.pending.Len() > 0) || s.dated[ent] != nil
 		if !ent.queued {
 			s.hasIdle.Store(true)
 		}

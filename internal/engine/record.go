@@ -27,8 +27,10 @@ func checkHit(key string, n int64) error {
 
 // Add counts n hits now. Most calls end in the first statement.
 func (e *Engine) Add(key string, n int64) error {
-	if ent, ok := e.entries.Load(key); ok && n > 0 && ent.tip.TryAdd(e.clock.Slot(), n) {
-		return nil
+	if ent, ok := e.entries.Load(key); ok && n > 0 {
+		if slot := e.clock.Slot(); ent.tip.TryAdd(slot, n) || ent.tip.TryAddSpread(slot, n) {
+			return nil
+		}
 	}
 	return e.AddAt(key, n, nil)
 }
@@ -45,6 +47,9 @@ func (e *Engine) AddAt(key string, n int64, at *time.Time) error {
 			err = e.writable()
 		}
 		if err == nil && n > 0 {
+			if ent != nil && at == nil && ent.tip.Holds(slot) {
+				s.heatLocked(ent)
+			}
 			if s.hasRoomLocked(ent, key, slot, at) {
 				s.recordLocked(ent, key, n, slot, at)
 			} else {
@@ -118,7 +123,7 @@ func (e *Engine) addAllLocked(hits []Hit) error {
 			if ent, ok := e.entries.Load(h.Key); !ok {
 				e.shardOf(h.Key).recordLocked(nil, h.Key, h.N, slot, h.at())
 			} else {
-				ent.shard.recordLocked(ent, h.Key, h.N, slot, h.at())
+				e.shards[ent.shard].recordLocked(ent, h.Key, h.N, slot, h.at())
 			}
 		}
 	}

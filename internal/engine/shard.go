@@ -42,13 +42,15 @@ type shard struct {
 	dropped  ring.Total
 }
 
-// entry is one key. All but tip.TryAdd needs the shard's lock.
+// entry is one key, in one cache line. All but the tip's TryAdds needs the shard's lock.
 type entry struct {
 	tip     ring.Tip
 	key     string
-	shard   *shard
 	pending *ring.Slots // nil while the tip has sufficed
 	view    *View
+	shard   uint8 // its index
+	core    uint8 // the last to use up the tip's allowance
+	heat    uint8
 	queued  bool  // in dirty or due
 	idle    uint8 // sweeps since it last was
 	evicted bool
@@ -63,11 +65,12 @@ func (s *shard) init(e *Engine, index int, l *lane) {
 // lockKey locks a key's shard, and returns its entry if it has one.
 func (e *Engine) lockKey(key string) (*shard, *entry) {
 	if ent, ok := e.entries.Load(key); ok {
-		ent.shard.mu.Lock()
+		s := &e.shards[ent.shard]
+		s.mu.Lock()
 		if !ent.evicted {
-			return ent.shard, ent
+			return s, ent
 		}
-		ent.shard.mu.Unlock()
+		s.mu.Unlock()
 	}
 	s := e.shardOf(key)
 	s.mu.Lock()
@@ -83,7 +86,7 @@ func (s *shard) entryLocked(key string) *entry {
 }
 
 func (s *shard) newEntryLocked(key string) *entry {
-	ent := &entry{key: strings.Clone(key), shard: s} // the key may be part of a large buffer
+	ent := &entry{key: strings.Clone(key), shard: uint8(s.index)} // the key may be part of a large buffer
 	s.engine.entries.Store(ent.key, ent)
 	s.entries = append(s.entries, ent)
 	s.growLocked(entryBytes(key))

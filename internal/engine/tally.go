@@ -16,7 +16,7 @@ type Tally struct {
 
 // Now reads the clock, in Unix nanoseconds. An admission need not.
 func (t Tally) Now() int64 {
-	now, _ := t.view.entry.shard.engine.clock.Read()
+	now, _ := t.view.shard.engine.clock.Read()
 	return now
 }
 
@@ -33,7 +33,7 @@ func (t Tally) Reach(first, amount int64) (slot int64, ok bool) {
 	if slot, ok = v.slots.Reach(first, amount); ok && slot < t.Slot {
 		return slot, true // the tip, which is at t.Slot, makes no difference
 	}
-	v.entry.shard.spillLocked(v.entry)
+	v.shard.spillLocked(v.entry)
 	return v.slots.Reach(first, amount)
 }
 
@@ -49,7 +49,7 @@ func (t Tally) Unconfirmed() int64 { return t.view.unconfirmed }
 // SlackServers returns how many servers share the slack. It is 0 while this one
 // may not use any.
 func (t Tally) SlackServers() int64 {
-	now := t.view.entry.shard.engine.presence.slackServers(t.view.checkedAt, t.latest)
+	now := t.view.shard.engine.presence.slackServers(t.view.checkedAt, t.latest)
 	if now == 0 || t.view.servers == 0 {
 		return 0
 	}
@@ -75,7 +75,7 @@ type Receipt struct {
 // and nothing is counted, if memory is full.
 func (t Tally) Admit(n int64, blind bool) (Receipt, bool) {
 	v, ent := t.view, t.view.entry
-	s := ent.shard
+	s := v.shard
 	if ent.view != v || !s.engine.memory.fits(0, ent.ringGrowth()) {
 		return Receipt{}, false
 	}
@@ -106,7 +106,7 @@ func (e *Engine) Inspect(key string, window int64, decide func(Tally)) error {
 	now, slot := s.glanceLocked()
 	if ent == nil {
 		if !s.shedLocked(entryBytes(key)+viewOverhead, 0) {
-			decide(Tally{Slot: slot, latest: now, view: &View{entry: &entry{shard: s}}})
+			decide(Tally{Slot: slot, latest: now, view: &View{shard: s, entry: new(entry)}})
 			return nil
 		}
 		ent = s.newEntryLocked(key)
@@ -130,7 +130,7 @@ func (s *shard) glanceLocked() (latest, slot int64) {
 }
 
 func (s *shard) tallyLocked(v *View, now, slot int64) Tally {
-	if tipSlot, _ := v.entry.tip.Peek(); tipSlot != slot {
+	if !v.entry.tip.Holds(slot) {
 		s.spillLocked(v.entry)
 	}
 	v.used = now

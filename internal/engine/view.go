@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	viewOverhead = 208
+	viewOverhead = 224
 
 	// watchFor is how long a view is kept fresh after its last Estimate.
 	watchFor = time.Minute
@@ -20,6 +20,7 @@ const (
 // kept fresh in the background; a limiter renews its own with each claim. The
 // shard's lock guards it.
 type View struct {
+	shard  *shard
 	entry  *entry
 	slots  ring.Slots
 	window int64 // how many slots to keep
@@ -38,7 +39,7 @@ type View struct {
 
 func (s *shard) viewLocked(ent *entry, window, now int64) *View {
 	if ent.view == nil {
-		ent.view = &View{entry: ent, used: now}
+		ent.view = &View{shard: s, entry: ent, used: now}
 		s.watch.views++
 		ent.view.account()
 	}
@@ -50,7 +51,7 @@ func (s *shard) viewLocked(ent *entry, window, now int64) *View {
 // all that can be known of it in an outage.
 func (v *View) recallLocked() {
 	ent := v.entry
-	for bucket, batch := range ent.shard.outbox.Unsent() {
+	for bucket, batch := range v.shard.outbox.Unsent() {
 		for key, packed := range batch.Adds() {
 			if key == ent.key {
 				eachDelta(bucket, packed, v.add)
@@ -82,7 +83,7 @@ func (v *View) account() {
 		bytes += ringBytes + v.blind.Bytes()
 	}
 	if bytes != v.bytes && v.entry.view == v {
-		v.entry.shard.engine.memory.views.Add(bytes - v.bytes)
+		v.shard.engine.memory.views.Add(bytes - v.bytes)
 		v.bytes = bytes
 	}
 }

@@ -77,7 +77,7 @@ func TestReach(t *testing.T) {
 	assert.False(t, ok)
 }
 
-func TestTipLosesNoHitToARacingTake(t *testing.T) {
+func TestTipLosesNoHitToARacingTakeOrGather(t *testing.T) {
 	var (
 		mu    sync.Mutex
 		tip   Tip
@@ -92,15 +92,20 @@ func TestTipLosesNoHitToARacingTake(t *testing.T) {
 		wg.Go(func() {
 			for i := range int64(20_000) {
 				slot := i / 1000
-				if tip.TryAdd(slot, 3) {
+				if tip.TryAdd(slot, 3) || tip.TryAddSpread(slot, 3) {
 					continue
 				}
 				mu.Lock()
 				for !tip.Add(slot, 3) {
 					take()
 				}
-				if worker == 0 {
+				switch worker {
+				case 0:
 					take()
+				case 1:
+					tip.Gather()
+				default:
+					tip.Spread()
 				}
 				mu.Unlock()
 			}
@@ -109,4 +114,27 @@ func TestTipLosesNoHitToARacingTake(t *testing.T) {
 	wg.Wait()
 	take()
 	assert.EqualValues(t, 4*20_000*3, taken)
+}
+
+func TestASpreadTipCountsOnlyWhatWasSpent(t *testing.T) {
+	var tip Tip
+	require.True(t, tip.Add(7, 1))
+	require.True(t, tip.Spread())
+	require.False(t, tip.Spread())
+	for range 500 {
+		require.True(t, tip.TryAdd(7, 1) || tip.TryAddSpread(7, 1) || tip.Add(7, 1))
+	}
+	assert.False(t, tip.TryAddSpread(8, 1))
+	assert.EqualValues(t, 501, tip.Sum(7, 7))
+
+	stale := tip.spread.Load()
+	require.True(t, tip.Gather())
+	assert.Zero(t, stale.unspent(), "a core that still sees the words can spend nothing")
+	assert.EqualValues(t, 501, tip.Sum(7, 7))
+
+	tip.Spread()
+	require.True(t, tip.Add(7, 1))
+	slot, n := tip.Take()
+	assert.Equal(t, [2]int64{7, 502}, [2]int64{slot, n})
+	assert.Zero(t, tip.spread.Load().unspent())
 }
