@@ -53,7 +53,7 @@ func BenchmarkHit(b *testing.B) {
 					check(window.Increment(keys[i&(n-1)], time.Now().UTC().Truncate(time.Minute)))
 				}
 			}))
-			what := fmt.Sprintf("Hit, %d keys, %d cores", n, cores)
+			what := fmt.Sprintf("Hit, keys: %d, cores: %d", n, cores)
 			compare(what, costs[0].ns, "Prometheus Inc", costs[1].ns, "ns", 2)
 			compare(what, costs[0].ns, "httprate's counter", costs[2].ns, "ns", 4)
 			allocs = max(allocs, costs[0].allocs)

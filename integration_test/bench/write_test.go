@@ -91,7 +91,7 @@ func BenchmarkWriteBusy(b *testing.B) {
 	for _, in := range []struct{ writers, keys int }{{1, 1000}, {1, 3000}, {1, 7500}, {1, 10_000}, {1, 30_000}, {10, 3000}} {
 		keys := keysOf(in.keys, 12)
 		ours, theirs := cpuPerDelta(b, in.writers, func() []string { return keys })
-		compare(fmt.Sprintf("Redis CPU per delta, %d busy keys, %d writers", in.keys, in.writers), ours, usualFlush, theirs, "ns", 1)
+		compare(fmt.Sprintf("Redis CPU per delta, %d busy keys, writers: %d", in.keys, in.writers), ours, usualFlush, theirs, "ns", 1)
 	}
 }
 
