@@ -118,7 +118,7 @@ func TestAHotKeyIsSpreadUntilItCoolsOrIsEvicted(t *testing.T) {
 			ent.core = ring.Core() + 1 // as if another core had come before
 			require.NoError(t, f.Add("k", 1))
 		}
-		require.EqualValues(t, cold+ring.SpreadBytes, f.memory.hits.Load())
+		require.Equal(t, cold+ring.SpreadBytes, f.memory.hits.Load())
 	}
 	heat()
 	spread := f.memory.hits.Load()
