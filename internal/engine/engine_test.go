@@ -173,6 +173,30 @@ func TestMemoryGoesToHitsBeforeViewsAndTheLog(t *testing.T) {
 	require.NoError(t, f.Add("one more", 1))
 }
 
+func TestAKeyWhoseFlushFailedIsStillHeld(t *testing.T) {
+	f := newFixture(t, 64<<10)
+	_, err := f.Ready(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, f.Add("held", 1))
+	f.redis.SetError("away")
+	require.ErrorIs(t, f.Flush(t.Context()), ErrUnavailable)
+	for range idleSweeps + 1 {
+		f.eachShard((*shard).sweepLocked)
+	}
+	for i := range 1000 {
+		_ = f.Add("k"+strconv.Itoa(i), 1) // fills the share of new keys
+	}
+	require.ErrorIs(t, f.Add("more", 1), ErrFull)
+	require.NoError(t, f.Add("held", 1))
+
+	require.Error(t, f.Flush(t.Context()))
+	f.second.Add(4000)
+	for range idleSweeps + 2 {
+		f.eachShard((*shard).sweepLocked)
+	}
+	assert.Zero(t, f.Stats().Memory, "once its hits have left Retention, nothing holds a key")
+}
+
 func TestAPendingKeyIsSmallAndCountedAsSuch(t *testing.T) {
 	// What other tests leave behind would be collected at any moment, and skew the measure.
 	if only := "-test.run=^" + t.Name() + "$"; !slices.Contains(os.Args, only) {

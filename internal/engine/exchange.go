@@ -164,6 +164,9 @@ func (x *exchange) apply(took time.Duration) (serverErr error) {
 		}
 		s.mu.Lock()
 		writeErr := x.applyWritesLocked(s, leg)
+		if serverErr == nil && leg.writesFrom < leg.writesTo {
+			s.answerLocked()
+		}
 		x.settleErrandsLocked(s, leg, writeErr)
 		x.applyRefreshLocked(s, leg)
 		s.trimLogLocked()

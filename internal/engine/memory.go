@@ -152,7 +152,7 @@ func (s *shard) releaseRingLocked(ent *entry) {
 // evictLocked removes the entries that have held nothing for so many sweeps.
 func (s *shard) evictLocked(sweeps uint8) {
 	s.entries = slices.DeleteFunc(s.entries, func(ent *entry) bool {
-		if ent.queued || ent.view != nil || ent.idle < sweeps {
+		if ent.queued || ent.view != nil || ent.idle < sweeps || ent.awaits == s.answers+1 {
 			return false
 		}
 		ent.evicted = true
@@ -173,6 +173,9 @@ func (s *shard) sweepLocked() {
 	now, slot := s.engine.clock.Read()
 	oldest := s.engine.oldestKept(slot)
 	s.outbox.Expire(store.BucketOf(oldest))
+	if len(s.outbox.Due()) == 0 {
+		s.answerLocked() // whatever was sealed has expired
+	}
 	s.trimLogLocked()
 	for _, ent := range s.entries {
 		s.ageViewLocked(ent, now, slot)

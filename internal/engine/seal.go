@@ -51,6 +51,7 @@ func (s *shard) sealLocked(ent *entry, oldest int64) {
 			s.dropped = s.dropped.Plus(n)
 		} else {
 			s.builders.add(ent.key, slot, n)
+			ent.awaits = s.answers + 1
 		}
 	}
 	if ent.pending == nil || ent.pending.Len() == 0 {
@@ -98,6 +99,13 @@ func (s *shard) sealDueLocked(oldest int64) {
 		s.due = nil
 	}
 	s.finishLocked(nil)
+}
+
+// answerLocked lets the entries that were sealed so far be evicted. Until then
+// their keys are held, or a flood in an outage would take their place.
+func (s *shard) answerLocked() {
+	s.answers++
+	s.hasIdle.Store(true)
 }
 
 // abandonRoundLocked returns the entries that a failed round did not reach.

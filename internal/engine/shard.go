@@ -29,6 +29,7 @@ type shard struct {
 	builders builders
 	watch    watch
 	glances  uint8
+	answers  uint16 // how often Redis has taken what was sealed; it may wrap
 
 	// dated holds AddAt's hits until Redis's clock is known, apart from the
 	// hits that will then be shifted.
@@ -48,8 +49,9 @@ type entry struct {
 	key     string
 	pending *ring.Slots // nil while the tip has sufficed
 	view    *View
-	shard   uint8 // its index
-	core    uint8 // the last to use up the tip's allowance
+	awaits  uint16 // the shard's answer that its last sealed hits wait for
+	shard   uint8  // its index
+	core    uint8  // the last to use up the tip's allowance
 	heat    uint8
 	queued  bool  // in dirty or due
 	idle    uint8 // sweeps since it last was
