@@ -174,7 +174,7 @@ func (s *shard) sweepLocked() {
 	oldest := s.engine.oldestKept(slot)
 	s.outbox.Expire(store.BucketOf(oldest))
 	if len(s.outbox.Due()) == 0 {
-		s.answerLocked() // whatever was sealed has expired
+		s.answerLocked() // nothing is in flight: it was taken, or has expired
 	}
 	s.trimLogLocked()
 	for _, ent := range s.entries {

@@ -137,4 +137,7 @@ func TestASpreadTipCountsOnlyWhatWasSpent(t *testing.T) {
 	slot, n := tip.Take()
 	assert.Equal(t, [2]int64{7, 502}, [2]int64{slot, n})
 	assert.Zero(t, tip.spread.Load().unspent())
+
+	require.True(t, tip.Add(9, 1))
+	assert.EqualValues(t, 1, tip.Sum(9, 9), "it starts the next slot while spread")
 }

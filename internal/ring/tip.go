@@ -77,13 +77,14 @@ func allows(packed, slot, n int64) bool {
 // Add adds n and renews the allowance. It is false, and the owner has to Take
 // first, if the tip holds another slot or would pass MaxCount.
 func (t *Tip) Add(slot, n int64) bool {
-	if t.Empty() {
-		t.word.Store(slot << allowanceBits)
-	} else if !t.Holds(slot) || t.count+n+allowance > MaxCount {
+	if !t.Empty() && (!t.Holds(slot) || t.count+n+allowance > MaxCount) {
 		return false
 	}
 	w, renewed := &t.word, slot<<allowanceBits|allowance
 	if s := t.spread.Load(); s != nil {
+		if t.Empty() {
+			t.word.Store(slot << allowanceBits) // the slot is still read from here
+		}
 		w = s.mine()
 	}
 	if t.count += n; w.Load() != renewed {
@@ -140,7 +141,11 @@ func (t *Tip) Sum(first, last int64) int64 {
 // Spread gives each core its own word, so that they stop passing one cache line
 // back and forth. It reports whether that is a change.
 func (t *Tip) Spread() bool {
-	return t.spread.Load() == nil && t.spread.CompareAndSwap(nil, new(spread))
+	if t.spread.Load() != nil {
+		return false
+	}
+	t.spread.Store(new(spread))
+	return true
 }
 
 // Gather undoes Spread, and reports whether that is a change.
