@@ -7,23 +7,22 @@ import (
 )
 
 // Go does not say which core a goroutine is on, but a pool hands each core back
-// the item that it last put in. Only speed depends on that.
+// the item that it last put in. Only speed depends on that. A pool may drop an
+// item at any time, so each is a plain byte, which takes no allocation to box.
 var (
-	coreNumbers = sync.Pool{New: func() any { return new(uint8(lastNumber.Add(1))) }}
+	coreNumbers = sync.Pool{New: func() any { return uint8(lastNumber.Add(1)) }}
 	lastNumber  atomic.Uint32
 )
 
 // Core returns a number that tends to differ between cores, and not on one.
 func Core() uint8 {
-	number := coreNumbers.Get().(*uint8)
-	core := *number
+	number := coreNumbers.Get()
 	coreNumbers.Put(number)
-	return core
+	return number.(uint8)
 }
 
 // renumberCore is for a core that has met another at the same word.
 func renumberCore() {
-	number := coreNumbers.Get().(*uint8)
-	*number = uint8(rand.Uint32())
-	coreNumbers.Put(number)
+	coreNumbers.Get()
+	coreNumbers.Put(uint8(rand.Uint32())) //nolint:staticcheck // a byte is boxed without allocating
 }

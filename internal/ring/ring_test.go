@@ -141,3 +141,11 @@ func TestASpreadTipCountsOnlyWhatWasSpent(t *testing.T) {
 	require.True(t, tip.Add(9, 1))
 	assert.EqualValues(t, 1, tip.Sum(9, 9), "it starts the next slot while spread")
 }
+
+func TestACoreThatLostItsNumberAllocatesNothing(t *testing.T) {
+	assert.Zero(t, testing.AllocsPerRun(100, func() {
+		coreNumbers.Get() // as a collection does, and the race detector at random
+		Core()
+		renumberCore()
+	}))
+}
