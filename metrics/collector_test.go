@@ -80,7 +80,6 @@ func scrapeTop(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 
 func TestZeroOptionsExportStats(t *testing.T) {
 	server := miniredis.RunT(t)
-	server.SetTime(time.Now().Add(time.Hour))
 	c := newCounter(t, server.Addr(), aggregator.Config{Name: "api"})
 	require.NoError(t, c.Add("a", 5))
 	require.NoError(t, c.Flush(t.Context()))
@@ -100,11 +99,20 @@ func TestZeroOptionsExportStats(t *testing.T) {
 		`hitring_dropped_hits{counter="api"}`:        0,
 		`hitring_lost_hits{counter="api"}`:           0,
 	})
-	assert.InDelta(t, 3600, values[`hitring_clock_offset_seconds{counter="api"}`], 60)
 	for _, name := range []string{"flush_lag_seconds", "keys", "memory_bytes"} {
 		assert.Positive(t, values["hitring_"+name+`{counter="api"}`], name)
 	}
 	assert.Empty(t, scrapeTop(t, registry))
+}
+
+func TestClockOffsetIsRedisLessTheHost(t *testing.T) {
+	server := miniredis.RunT(t)
+	server.SetTime(time.Now().Add(time.Hour)) // this also stops it, so no lag builds up
+	c := newCounter(t, server.Addr(), aggregator.Config{Name: "api"})
+	require.NoError(t, c.Flush(t.Context()))
+
+	values := scrape(t, register(t, metrics.Options{}, c))
+	assert.InDelta(t, 3600, values[`hitring_clock_offset_seconds{counter="api"}`], 60)
 }
 
 func TestTakeBacksLowerNoCounter(t *testing.T) {
