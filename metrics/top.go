@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hitring/hitring/aggregator"
-	"github.com/hitring/hitring/internal/engine"
 )
 
 // MaxTop is the most keys that a Collector exports. Each is a series of its own.
@@ -37,7 +36,7 @@ func newTopKeys(c *aggregator.Counter, opts Options) (*topKeys, error) {
 	}
 	info := c.Info()
 	window := cmp.Or(opts.TopWindow, min(max(time.Minute, info.Resolution), info.Retention))
-	if _, err := (*engine.Engine)(c).Slots(window); err != nil {
+	if err := c.CheckWindow(window); err != nil {
 		return nil, fmt.Errorf("the TopWindow: %w", err)
 	}
 	labels := prometheus.Labels{"counter": info.Name, "window": fmt.Sprintf("%ds", window/time.Second)}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hitring/hitring/internal/engine"
+	"github.com/hitring/hitring/aggregator"
 )
 
 // NoKey is the key of all requests that have none of their own, such as those
@@ -84,7 +84,7 @@ func (k Key) of(r *http.Request, route string) string {
 	switch {
 	case key == "":
 		return NoKey
-	case len(key) > engine.MaxKey:
+	case len(key) > aggregator.MaxKey:
 		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(key)))
 	}
 	return key

@@ -9,7 +9,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hitring/hitring/aggregator"
-	"github.com/hitring/hitring/internal/engine"
 )
 
 // Client returns a client of the kind that the URL names, without contacting Redis.
@@ -31,15 +30,19 @@ func (t *Target) Dial(ctx context.Context) (redis.UniversalClient, error) {
 	if t.single == nil {
 		return rdb, nil
 	}
-	protocol := t.single.Protocol
-	mode, err := engine.Await(ctx, func(ctx context.Context) (string, error) { return askMode(ctx, rdb, protocol) })
+	// go-redis does not watch a context while it waits on a socket.
+	stop := context.AfterFunc(ctx, func() { _ = rdb.Close() })
+	mode, err := askMode(ctx, rdb, t.single.Protocol)
+	if !stop() {
+		err = ctx.Err()
+	}
 	if err == nil && mode != "cluster" && mode != "sentinel" {
 		return rdb, nil
 	}
 	_ = rdb.Close() // it has written nothing
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", aggregator.ErrUnavailable, err)
 	case mode == "sentinel":
 		return nil, fmt.Errorf("%w: %s is a Sentinel: add ?master_name=NAME to the URL", aggregator.ErrInvalid, t)
 	}

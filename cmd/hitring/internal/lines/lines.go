@@ -12,15 +12,15 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/hitring/hitring/internal/engine"
+	"github.com/hitring/hitring/aggregator"
 )
 
 // maxLine bounds the memory that a line without an end can take. It leaves room
 // for blanks around the longest key.
-const maxLine = 4 * engine.MaxKey
+const maxLine = 4 * aggregator.MaxKey
 
 var (
-	errTooLong = fmt.Errorf("a key is at most %d bytes", engine.MaxKey)
+	errTooLong = fmt.Errorf("a key is at most %d bytes", aggregator.MaxKey)
 	errNUL     = errors.New("it holds a NUL byte, so it is not text; convert the input to UTF-8")
 
 	// ErrUnfinished is a line that a stop may have cut short.
@@ -104,7 +104,7 @@ func (s *splitter) take(line string) error {
 	case s.flaw != nil:
 		s.Skip(s.line, s.flaw)
 		s.flaw = nil
-	case len(key) > engine.MaxKey || len(line) > maxLine:
+	case len(key) > aggregator.MaxKey || len(line) > maxLine:
 		s.Skip(s.line, errTooLong)
 	case key != "":
 		if err := s.Key(key); err != nil {
