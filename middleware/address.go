@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -16,40 +17,68 @@ const subscriberBits = 64
 //
 // X-Forwarded-For is believed only as far as trusted proxies wrote it: the client
 // is the nearest hop outside the trusted networks. With none, the header is ignored.
+//
+// A peer on a Unix socket has no address, which is an ErrNoAddress.
 func ByAddress(trusted ...netip.Prefix) Key {
+	return Key{find: proxies{networks: checkNetworks(trusted)}.client}
+}
+
+// ByAddressBehindSocket is ByAddress for a server whose proxy connects through a
+// Unix socket. It trusts every peer on such a socket, as well as the networks.
+func ByAddressBehindSocket(trusted ...netip.Prefix) Key {
+	return Key{find: proxies{networks: checkNetworks(trusted), socket: true}.client}
+}
+
+func checkNetworks(trusted []netip.Prefix) []netip.Prefix {
 	for i, network := range trusted {
 		if !network.IsValid() || network.Addr().Is4In6() {
 			panic(fmt.Sprintf("middleware: trusted proxy %d is %q, and must be a plain IPv4 or IPv6 network", i+1, network))
 		}
 	}
-	return ByFunc(proxies(slices.Clone(trusted)).client)
+	return slices.Clone(trusted)
 }
 
-// proxies are the networks whose X-Forwarded-For is believed.
-type proxies []netip.Prefix
+// proxies are the peers whose X-Forwarded-For is believed.
+type proxies struct {
+	networks []netip.Prefix
+	socket   bool
+}
 
-// client returns the key of a request's client, or "" if the peer has no IP address.
-func (p proxies) client(r *http.Request) string {
+// client returns the key of a request's client, or "" if it has no IP address.
+func (p proxies) client(r *http.Request, _ string) (string, flaws) {
+	forwardedFor := r.Header["X-Forwarded-For"]
+	unread := len(forwardedFor) > 0
 	nearest, ok := parseHop(r.RemoteAddr)
-	if !ok {
-		return ""
+	if ok && p.trust(nearest) || !ok && p.socket && onUnixSocket(r) {
+		nearest, unread = p.follow(nearest, forwardedFor)
 	}
-	if p.trust(nearest) {
-		nearest = p.follow(nearest, r.Header["X-Forwarded-For"])
+	switch {
+	case !nearest.addr.IsValid() && r.RemoteAddr == "" && !onUnixSocket(r):
+		return "", noConnection // made by hand, as in a handler's test
+	case !nearest.addr.IsValid():
+		return "", noAddress
+	case unread && nearest.private():
+		return nearest.key(), unnamedProxy
 	}
-	return nearest.key()
+	return nearest.key(), 0
+}
+
+func onUnixSocket(r *http.Request) bool {
+	_, ok := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr)
+	return ok
 }
 
 func (p proxies) trust(h hop) bool {
 	addr := h.addr.Unmap().WithZone("")
-	return slices.ContainsFunc(p, func(network netip.Prefix) bool { return network.Contains(addr) })
+	return slices.ContainsFunc(p.networks, func(network netip.Prefix) bool { return network.Contains(addr) })
 }
 
-// follow goes back from a trusted hop to the first that is not. Each proxy
-// appends its peer, so whatever the client made up lies beyond that. An entry
-// that is no address ends the walk at the proxy that wrote it.
-func (p proxies) follow(nearest hop, forwardedFor []string) hop {
-	for _, list := range slices.Backward(forwardedFor) {
+// follow goes back from a trusted hop to the first that is not, and reports
+// whether that one passed on entries of its own. Each proxy appends its peer, so
+// whatever the client made up lies beyond that. An entry that is no address ends
+// the walk at the proxy that wrote it.
+func (p proxies) follow(nearest hop, forwardedFor []string) (client hop, unread bool) {
+	for line, list := range slices.Backward(forwardedFor) {
 		for list != "" {
 			comma := strings.LastIndexByte(list, ',')
 			entry := strings.TrimSpace(list[comma+1:])
@@ -59,14 +88,14 @@ func (p proxies) follow(nearest hop, forwardedFor []string) hop {
 			}
 			previous, ok := parseHop(entry)
 			if !ok {
-				return nearest
+				return nearest, false
 			}
 			if nearest = previous; !p.trust(nearest) {
-				return nearest
+				return nearest, list != "" || line > 0
 			}
 		}
 	}
-	return nearest
+	return nearest, false
 }
 
 // hop is an address on a request's way here.
@@ -85,6 +114,14 @@ func parseHop(text string) (hop, bool) {
 	}
 	addr, err := netip.ParseAddr(text)
 	return hop{addr, text}, err == nil
+}
+
+// sharedSpace is RFC 6598's, which clouds use for their inner networks.
+var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
+
+func (h hop) private() bool {
+	addr := h.addr.Unmap()
+	return addr.IsPrivate() || addr.IsLoopback() || addr.IsLinkLocalUnicast() || sharedSpace.Contains(addr)
 }
 
 func (h hop) key() string {

@@ -26,8 +26,18 @@ func Count(c *aggregator.Counter, cfg CountConfig) func(http.Handler) http.Handl
 	if c == nil {
 		panic("middleware: Count needs a Counter")
 	}
-	count := func(r *http.Request) { c.Hit(cfg.Key.of(r, r.Pattern)) }
+	var log flawLog
+	var routes routeWatch
 	return func(next http.Handler) http.Handler {
+		_, aroundMux := next.(*http.ServeMux) // where no pattern means no route
+		count := func(r *http.Request) {
+			key, found := cfg.Key.of(r, r.Pattern)
+			if cfg.Key.routed && !aroundMux {
+				found |= routes.check(r.Pattern)
+			}
+			log.note(r, found)
+			c.Hit(key)
+		}
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if cfg.Key.routed {
 				defer count(r)

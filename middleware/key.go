@@ -19,7 +19,7 @@ const NoKey = "(none)"
 // A request whose key is empty is counted under NoKey, and one whose key is over
 // 1,024 bytes under "sha256:" and the key's hash in hexadecimal.
 type Key struct {
-	find   func(r *http.Request, route string) string
+	find   func(r *http.Request, route string) (string, flaws)
 	routed bool // find uses the route
 }
 
@@ -31,7 +31,7 @@ type Key struct {
 // Limit needs the pattern first, so it must be inside the router or directly
 // around a ServeMux. Anywhere else, ask the router in ByFunc.
 func ByRoute() Key {
-	return Key{find: func(_ *http.Request, route string) string { return route }, routed: true}
+	return Key{find: func(_ *http.Request, route string) (string, flaws) { return route, 0 }, routed: true}
 }
 
 // ByHeader keys a request by the first value of a header. A client that can
@@ -52,7 +52,7 @@ func ByFunc(key func(*http.Request) string) Key {
 	if key == nil {
 		panic("middleware: ByFunc needs a function")
 	}
-	return Key{find: func(r *http.Request, _ string) string { return key(r) }}
+	return Key{find: func(r *http.Request, _ string) (string, flaws) { return key(r), 0 }}
 }
 
 // escapePart keeps one client from spelling another's joined key.
@@ -62,30 +62,30 @@ var escapePart = strings.NewReplacer(`\`, `\\`, `|`, `\|`)
 func Join(first Key, more ...Key) Key {
 	keys := append([]Key{first}, more...)
 	return Key{
-		find: func(r *http.Request, route string) string {
+		find: func(r *http.Request, route string) (key string, all flaws) {
 			parts := make([]string, len(keys))
 			for i, k := range keys {
-				parts[i] = escapePart.Replace(k.of(r, route))
+				part, found := k.of(r, route)
+				parts[i], all = escapePart.Replace(part), all|found
 			}
-			return strings.Join(parts, "|")
+			return strings.Join(parts, "|"), all
 		},
 		routed: slices.ContainsFunc(keys, func(k Key) bool { return k.routed }),
 	}
 }
 
 // of returns a key that a Counter accepts, whatever the request holds.
-func (k Key) of(r *http.Request, route string) string {
-	var key string
+func (k Key) of(r *http.Request, route string) (key string, found flaws) {
 	if k.find == nil {
-		key = proxies(nil).client(r)
+		key, found = proxies{}.client(r, route)
 	} else {
-		key = k.find(r, route)
+		key, found = k.find(r, route)
 	}
 	switch {
 	case key == "":
-		return NoKey
+		return NoKey, found
 	case len(key) > aggregator.MaxKey:
-		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(key)))
+		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(key))), found
 	}
-	return key
+	return key, found
 }

@@ -9,6 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
+func keyOf(k Key, r *http.Request, route string) string {
+	key, _ := k.of(r, route)
+	return key
+}
+
 func TestAddressOfThePeer(t *testing.T) {
 	for peer, want := range map[string]string{
 		"192.0.2.1:1234":            "192.0.2.1",
@@ -23,8 +28,8 @@ func TestAddressOfThePeer(t *testing.T) {
 		"":                          NoKey,
 	} {
 		r := &http.Request{RemoteAddr: peer, Header: http.Header{"X-Forwarded-For": {"203.0.113.9"}, "X-Real-Ip": {"203.0.113.9"}}}
-		assert.Equal(t, want, Key{}.of(r, ""), "%q", peer)
-		assert.Equal(t, want, ByAddress().of(r, ""), "%q", peer)
+		assert.Equal(t, want, keyOf(Key{}, r, ""), "%q", peer)
+		assert.Equal(t, want, keyOf(ByAddress(), r, ""), "%q", peer)
 	}
 }
 
@@ -49,35 +54,35 @@ func TestAddressBehindProxies(t *testing.T) {
 		"a proxy that names none": {"10.0.0.1:1", []string{"198.51.100.1, unknown, 10.0.0.2"}, "10.0.0.2"},
 	} {
 		r := &http.Request{RemoteAddr: tc.peer, Header: http.Header{"X-Forwarded-For": tc.forwarded}}
-		assert.Equal(t, tc.want, key.of(r, ""), name)
+		assert.Equal(t, tc.want, keyOf(key, r, ""), name)
 	}
 }
 
 func TestByHeader(t *testing.T) {
 	r := &http.Request{Host: "example.com", Header: http.Header{"X-Tenant": {"first", "second"}}}
-	assert.Equal(t, "first", ByHeader("x-tenant").of(r, ""))
-	assert.Equal(t, "example.com", ByHeader("host").of(r, ""))
-	assert.Equal(t, NoKey, ByHeader("X-Other").of(r, ""))
+	assert.Equal(t, "first", keyOf(ByHeader("x-tenant"), r, ""))
+	assert.Equal(t, "example.com", keyOf(ByHeader("host"), r, ""))
+	assert.Equal(t, NoKey, keyOf(ByHeader("X-Other"), r, ""))
 }
 
 func fixed(key string) Key { return ByFunc(func(*http.Request) string { return key }) }
 
 func TestLongKeysAreHashedWhole(t *testing.T) {
 	longest := strings.Repeat("k", 1024)
-	assert.Equal(t, longest, fixed(longest).of(nil, ""))
-	assert.Regexp(t, "^sha256:[0-9a-f]{64}$", fixed(longest+"a").of(nil, ""))
-	assert.NotEqual(t, fixed(longest+"a").of(nil, ""), fixed(longest+"b").of(nil, ""))
-	assert.Regexp(t, "^sha256:", Join(fixed(longest), fixed("a")).of(nil, ""))
+	assert.Equal(t, longest, keyOf(fixed(longest), nil, ""))
+	assert.Regexp(t, "^sha256:[0-9a-f]{64}$", keyOf(fixed(longest+"a"), nil, ""))
+	assert.NotEqual(t, keyOf(fixed(longest+"a"), nil, ""), keyOf(fixed(longest+"b"), nil, ""))
+	assert.Regexp(t, "^sha256:", keyOf(Join(fixed(longest), fixed("a")), nil, ""))
 }
 
 func TestJoinKeepsItsPartsApart(t *testing.T) {
 	r := &http.Request{RemoteAddr: "192.0.2.1:1"}
-	assert.Equal(t, "192.0.2.1|GET /u/{id}|(none)", Join(Key{}, ByRoute(), fixed("")).of(r, "GET /u/{id}"))
+	assert.Equal(t, "192.0.2.1|GET /u/{id}|(none)", keyOf(Join(Key{}, ByRoute(), fixed("")), r, "GET /u/{id}"))
 	seen := make(map[string]bool)
 	parts := []string{"a", "|", `\`, "a|", "|a", `a\`, `\|`, "a|a"}
 	for _, first := range parts {
 		for _, second := range parts {
-			seen[Join(fixed(first), fixed(second)).of(r, "")] = true
+			seen[keyOf(Join(fixed(first), fixed(second)), r, "")] = true
 		}
 	}
 	assert.Len(t, seen, len(parts)*len(parts))

@@ -1,6 +1,8 @@
 package middleware
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -14,6 +16,9 @@ const (
 	headerRemaining = "X-Ratelimit-Remaining"
 	headerReset     = "X-Ratelimit-Reset"
 )
+
+// statusClientClosedRequest is nginx's code for a client that left before its answer.
+const statusClientClosedRequest = 499
 
 // LimitConfig describes a limiting middleware. The zero value limits by client address.
 type LimitConfig struct {
@@ -44,8 +49,8 @@ type Outcome struct {
 // only those that it allows.
 //
 // It sets X-RateLimit-Limit, -Remaining and -Reset, and on a refusal Retry-After.
-// If Allow fails, the answer is 503. Trouble with Redis is no such failure: the
-// Limiter's OnOutage decides then.
+// If Allow fails, the answer is 503, or 499 if the client has hung up. An outage of
+// Redis is no such failure: the Limiter's OnOutage decides then.
 func Limit(l *limit.Limiter, cfg LimitConfig) func(http.Handler) http.Handler {
 	if l == nil {
 		panic("middleware: Limit needs a Limiter")
@@ -56,25 +61,34 @@ func Limit(l *limit.Limiter, cfg LimitConfig) func(http.Handler) http.Handler {
 	if cfg.Refuse == nil {
 		cfg.Refuse = statusHandler(http.StatusTooManyRequests)
 	}
-	return func(next http.Handler) http.Handler { return &gate{cfg: cfg, limiter: l, next: next} }
+	log := new(flawLog)
+	return func(next http.Handler) http.Handler { return &gate{cfg: cfg, limiter: l, log: log, next: next} }
 }
 
 type gate struct {
 	cfg     LimitConfig
 	limiter *limit.Limiter
+	log     *flawLog
 	next    http.Handler
 }
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	o := Outcome{Key: g.cfg.Key.of(r, g.route(r))}
-	o.Decision, o.Err = g.limiter.Allow(r.Context(), o.Key, 1)
+	route, certain := g.route(r)
+	if !certain {
+		defer g.checkRoute(r, route)
+	}
+	key, found := g.cfg.Key.of(r, route)
+	g.log.note(r, found&^noAddress) // which is Report's to tell
+	o := Outcome{Key: key, Err: ErrNoAddress}
+	if found&noAddress == 0 {
+		o.Decision, o.Err = g.limiter.Allow(r.Context(), key, 1)
+	}
 	g.cfg.Report(r, o)
 	switch {
 	case g.cfg.Shadow:
 		g.next.ServeHTTP(w, r)
 	case o.Err != nil:
-		// A client can cause this at will, by closing its half of the connection.
-		statusHandler(http.StatusServiceUnavailable).ServeHTTP(w, r)
+		failure(r, o.Err).ServeHTTP(w, r)
 	case o.Allowed:
 		if !tighterLimitSet(w.Header(), o.Remaining) {
 			setLimitHeaders(w.Header(), o.Decision)
@@ -87,13 +101,34 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// route returns the request's pattern, as far as it can be known before the next handler runs.
-func (g *gate) route(r *http.Request) string {
+// route returns the request's pattern, as far as it can be known before the next
+// handler runs. It is certain if that handler is the router, or if the Key needs none.
+func (g *gate) route(r *http.Request) (pattern string, certain bool) {
 	if mux, ok := g.next.(*http.ServeMux); ok && g.cfg.Key.routed {
 		_, pattern := mux.Handler(r)
-		return pattern
+		return pattern, true
 	}
-	return r.Pattern
+	return r.Pattern, !g.cfg.Key.routed
+}
+
+// checkRoute notices a Limit that is outside the router: the request had no
+// pattern when it was limited, or has another now that it has been served.
+func (g *gate) checkRoute(r *http.Request, limitedAs string) {
+	if limitedAs == "" || limitedAs != r.Pattern {
+		g.log.note(r, unseenRoute)
+	}
+}
+
+// failure is the answer to a request that the Limiter could not decide.
+func failure(r *http.Request, err error) statusHandler {
+	switch {
+	case errors.Is(err, ErrNoAddress):
+		return http.StatusInternalServerError
+	case errors.Is(r.Context().Err(), context.Canceled):
+		// It is not served, for a client can cause this at will by closing its half of the connection.
+		return statusClientClosedRequest
+	}
+	return http.StatusServiceUnavailable
 }
 
 // tighterLimitSet reports whether an outer Limit has announced less room.

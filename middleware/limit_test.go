@@ -2,12 +2,11 @@ package middleware_test
 
 import (
 	"context"
-	"log"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
+	"github.com/alicebob/miniredis/v2/server"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -82,15 +81,41 @@ func TestAnErrorIsNoWayPast(t *testing.T) {
 		Report: func(_ *http.Request, o middleware.Outcome) { heard = o.Err },
 	})(&served)
 
-	ended, cancel := context.WithCancel(t.Context())
-	cancel()
+	ended, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
 	assert.Equal(t, reply{status: 503}, replyTo(h, get("/").WithContext(ended)))
-	require.ErrorIs(t, heard, context.Canceled)
+	require.ErrorIs(t, heard, context.DeadlineExceeded)
 
 	require.NoError(t, s.counter.Close(t.Context()))
 	assert.Equal(t, reply{status: 503}, replyTo(h, get("/")))
 	require.ErrorIs(t, heard, aggregator.ErrClosed)
 	assert.Zero(t, served)
+}
+
+func TestAClientThatHangsUpIsNoServerFailure(t *testing.T) {
+	logged := captureLog(t)
+	s := newService(t)
+	var served tally
+	h := middleware.Limit(s.perMinute(3), middleware.LimitConfig{})(&served)
+	ctx, hangUp := context.WithCancel(t.Context())
+	answered := make(chan struct{})
+	defer close(answered)
+	require.NoError(t, s.counter.Flush(t.Context()))
+	s.redis.Server().SetPreHook(func(_ *server.Peer, command string, _ ...string) bool {
+		if strings.HasPrefix(command, "EVAL") {
+			hangUp()
+			<-answered
+		}
+		return false
+	})
+	assert.Equal(t, reply{status: 499}, replyTo(h, get("/").WithContext(ctx)))
+	assert.Zero(t, served)
+	assert.Empty(t, logged.String())
+
+	late, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	assert.Equal(t, reply{status: 503}, replyTo(h, get("/").WithContext(late)))
+	assert.Contains(t, logged.String(), "cannot decide", "the server's own deadline is its own failure")
 }
 
 func TestAnOutageFollowsThePolicy(t *testing.T) {
@@ -121,9 +146,7 @@ func TestShadowReportsAndServes(t *testing.T) {
 }
 
 func TestTheDefaultReportLogsSparinglyAndNoKeys(t *testing.T) {
-	var logged strings.Builder
-	log.SetOutput(&logged) // where slog.Default() writes
-	defer log.SetOutput(os.Stderr)
+	logged := captureLog(t)
 	s := newService(t)
 	h := middleware.Limit(s.perMinute(1), middleware.LimitConfig{Shadow: true, Key: middleware.ByHeader("Authorization")})(ok)
 	flood := func() {

@@ -17,8 +17,8 @@ type outcomeLog struct {
 func (l *outcomeLog) report(r *http.Request, o Outcome) {
 	switch {
 	case o.Err != nil:
-		if r.Context().Err() != nil {
-			return // the client left, which is no news
+		if failure(r, o.Err) == statusClientClosedRequest {
+			return // no failure of the server
 		}
 		if total, due := l.failed.note(); due {
 			slog.ErrorContext(r.Context(), "hitring: the limiter cannot decide", "error", o.Err, "total", total)

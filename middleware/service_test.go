@@ -2,9 +2,12 @@ package middleware_test
 
 import (
 	"context"
+	"log"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,6 +63,14 @@ func (s *service) counts() map[string]int64 {
 		counts[entry.Key] = entry.Count
 	}
 	return counts
+}
+
+// captureLog returns what slog.Default() writes during the test.
+func captureLog(t *testing.T) *strings.Builder {
+	logged := new(strings.Builder)
+	log.SetOutput(logged)
+	t.Cleanup(func() { log.SetOutput(os.Stderr) })
+	return logged
 }
 
 // get returns a request from 192.0.2.1 with headers given as names and values.
