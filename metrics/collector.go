@@ -6,6 +6,7 @@ package metrics
 
 import (
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -34,6 +35,9 @@ type Collector struct {
 	counter *aggregator.Counter
 	stats   []*prometheus.Desc // one for each of statSeries
 	top     *topKeys           // nil unless asked for
+
+	mu    sync.Mutex // keeps readings in order: an old one after a new would fake a rise
+	rises *rises
 }
 
 var _ prometheus.Collector = (*Collector)(nil)
@@ -47,8 +51,8 @@ func NewCollector(c *aggregator.Counter, opts Options) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	collector := &Collector{counter: c, top: top}
 	labels := prometheus.Labels{"counter": c.Info().Name}
+	collector := &Collector{counter: c, rises: newRises(labels), top: top}
 	for _, series := range statSeries {
 		collector.stats = append(collector.stats, prometheus.NewDesc(series.name, series.help, nil, labels))
 	}
@@ -60,6 +64,7 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range c.stats {
 		descs <- desc
 	}
+	c.rises.describe(descs)
 	if c.top != nil {
 		c.top.describe(descs)
 	}
@@ -67,7 +72,13 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
+	c.mu.Lock()
 	stats := c.counter.Stats() // before Top, whose flush would hide what is pending
+	risen := c.rises.update(stats)
+	c.mu.Unlock()
+	for _, metric := range risen {
+		metrics <- metric
+	}
 	for i, series := range statSeries {
 		metrics <- prometheus.MustNewConstMetric(c.stats[i], series.kind, series.value(stats))
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -135,6 +136,49 @@ hitring_returned_hits_total{counter="api"} 4
 # TYPE hitring_stored_hits gauge
 hitring_stored_hits{counter="api"} 6
 `), "hitring_accepted_hits_total", "hitring_returned_hits_total", "hitring_stored_hits"))
+}
+
+func TestCountersKeepEveryRiseThatAGaugeGivesBack(t *testing.T) {
+	c := newCounter(t, miniredis.RunT(t).Addr(), aggregator.Config{Name: "api"})
+	l, err := limit.New(c, limit.Config{Rules: []limit.Rule{{Max: 10, Window: time.Minute}}, Timeout: patience})
+	require.NoError(t, err)
+	registry := register(t, metrics.Options{}, c)
+	stored := func() [2]float64 {
+		require.NoError(t, c.Flush(t.Context()))
+		values := scrape(t, registry)
+		return [2]float64{values[`hitring_stored_hits{counter="api"}`], values[`hitring_hits_stored_total{counter="api"}`]}
+	}
+	d, err := l.Allow(t.Context(), "a", 10)
+	require.NoError(t, err)
+	assert.Equal(t, [2]float64{10, 10}, stored())
+	require.NoError(t, l.Refund(d, 4))
+	assert.Equal(t, [2]float64{6, 10}, stored())
+	c.Hit("b")
+	assert.Equal(t, [2]float64{7, 11}, stored(), "a rise shows although the gauge is below its peak")
+}
+
+func TestDroppedHitsAreACounterWithAStartTime(t *testing.T) {
+	var ahead atomic.Int64
+	began := time.Now()
+	c := newCounter(t, miniredis.RunT(t).Addr(), aggregator.Config{
+		Name: "api", Retention: time.Minute, TestClock: func() time.Time { return began.Add(time.Duration(ahead.Load())) },
+	})
+	require.NoError(t, c.Flush(t.Context()))
+	registry := register(t, metrics.Options{}, c)
+	assert.Subset(t, scrape(t, registry), map[string]float64{
+		`hitring_hits_dropped_total{counter="api"}`: 0,
+		`hitring_hits_lost_total{counter="api"}`:    0,
+	}, "increase needs a zero to start from")
+
+	require.NoError(t, c.Add("a", 5))
+	ahead.Store(int64(10 * time.Minute))
+	require.NoError(t, c.Flush(t.Context()))
+	values := scrape(t, registry)
+	assert.Subset(t, values, map[string]float64{
+		`hitring_hits_dropped_total{counter="api"}`: 5,
+		`hitring_hits_lost_total{counter="api"}`:    0,
+	})
+	assert.InDelta(t, began.Unix(), values[`hitring_start_time_seconds{counter="api"}`], 60)
 }
 
 func TestCountersShareARegistry(t *testing.T) {

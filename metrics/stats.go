@@ -11,7 +11,7 @@ import (
 // A limiter's take-back is a negative hit, so it lowers whichever of Accepted,
 // Stored, Dropped and Lost it ends up in. Prometheus takes any fall of a counter
 // for a restart, so Accepted goes out with Returned added back, and the other
-// three as gauges.
+// three as gauges, each with a counter in riseSeries beside it.
 var statSeries = []struct {
 	name, help string
 	kind       prometheus.ValueType
