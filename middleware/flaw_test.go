@@ -19,7 +19,7 @@ import (
 
 // onSocket serves h on a Unix socket, and returns a proxy's way to ask it for a status.
 func onSocket(t *testing.T, h http.Handler) func(forwardedFor string) int {
-	dir, err := os.MkdirTemp("", "s") //nolint:usetesting // the test's name would make the path too long for a socket
+	dir, err := os.MkdirTemp("", "s") // the test's name would make the path too long for a socket
 	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	path := filepath.Join(dir, "s")
