@@ -47,8 +47,12 @@ func TestOpenAPINamesWhatTheServerTakes(t *testing.T) {
 	paths := s.spec().Paths.Map()
 	require.ElementsMatch(t, slices.Collect(maps.Keys(paths)), listed(t, s.get("/nowhere"), "the paths are "))
 	for path, item := range paths {
-		allowed := s.send(s.request(http.MethodDelete, path, "")).header.Values("Allow")
-		require.ElementsMatch(t, slices.Collect(maps.Keys(item.Operations())), allowed, path)
+		allowed := s.send(s.request(http.MethodDelete, path, "")).header.Get("Allow")
+		methods := slices.Collect(maps.Keys(item.Operations()))
+		if item.Get != nil {
+			methods = append(methods, http.MethodHead)
+		}
+		require.ElementsMatch(t, methods, strings.Split(allowed, ", "), path)
 		if item.Get == nil || !strings.HasPrefix(path, "/v1/") {
 			continue
 		}
@@ -123,14 +127,17 @@ func TestResponsesMatchOpenAPI(t *testing.T) {
 	c.expectPost(http.StatusNoContent, fmt.Sprintf(`[{"key":"k","n":2,"time":%d},{"key":"j","time":%q}]`, now.Unix(), now.Format(time.RFC3339)))
 	c.expectPost(http.StatusBadRequest, `{"key":"k","n":null}`)
 	c.expectPost(http.StatusRequestEntityTooLarge, "["+strings.Repeat(`{"key":"k"},`, 100_000)+`{"key":"k"}]`)
+	encoded := c.request(http.MethodPost, "/v1/hits", `{"key":"k"}`)
+	encoded.Header.Set("Content-Encoding", "br")
+	c.expect(http.StatusUnsupportedMediaType, encoded)
 	require.JSONEq(t, `{"count":3}`, string(c.get("/v1/count?key=k&window=1h").body))
 	for _, target := range queries {
 		c.expectGet(http.StatusOK, target)
 		c.expectGet(http.StatusBadRequest, target+"&unknown=1")
 	}
 	c.expectGet(http.StatusOK, "/metrics")
-	c.expectGet(http.StatusRequestEntityTooLarge, "/v1/series?key=k&window=1d&step=1s")
-	c.expectGet(http.StatusRequestEntityTooLarge, "/v1/top?window=1m&n=10001")
+	c.expectGet(http.StatusBadRequest, "/v1/series?key=k&window=1d&step=1s")
+	c.expectGet(http.StatusBadRequest, "/v1/top?window=1m&n=10001")
 
 	tokenless := &contract{service: serve(t, ""), spec: c.spec, unseen: c.unseen}
 	for path, item := range c.spec.Paths.Map() {
@@ -159,6 +166,6 @@ func TestResponsesMatchOpenAPI(t *testing.T) {
 	for _, target := range append(queries, "/healthz") {
 		c.expectGet(http.StatusServiceUnavailable, target)
 	}
-	// These take a full memory or a thousand charts, which the server's own tests arrange.
-	require.Equal(t, []string{"/v1/dashboard 413", "/v1/hits 503"}, slices.Sorted(maps.Keys(c.unseen)))
+	// This takes a full memory, which the server's own tests arrange.
+	require.Equal(t, []string{"/v1/hits 503"}, slices.Sorted(maps.Keys(c.unseen)))
 }

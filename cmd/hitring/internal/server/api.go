@@ -89,7 +89,7 @@ func (a *api) series(ctx context.Context, p params) (body seriesBody, err error)
 		}
 	}
 	if step > 0 && span/step > maxPoints {
-		return body, tooMuch("a series is at most %d steps, and %s holds %d of %s; take a longer step",
+		return body, badInput("a series is at most %d steps, and %s holds %d of %s; take a longer step",
 			maxPoints, window.Format(span), int64(span/step), window.Format(step))
 	}
 	return a.readSeries(ctx, key, span, step)
@@ -133,7 +133,7 @@ func (a *api) top(ctx context.Context, p params) (body topBody, err error) {
 		}
 	}
 	if n > maxTop {
-		return body, tooMuch("n is at most %d, not %d", maxTop, n)
+		return body, badInput("n is at most %d, not %d", maxTop, n)
 	}
 	top, err := a.scan(ctx, span, n)
 	body.Top = make([]entry, len(top))

@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,8 +63,6 @@ func TestBadQueryNamesItsCause(t *testing.T) {
 			"/v1/top?window=1m&n=ten":            "from 1 to",
 			"/v1/servers?window=1m":              "takes none",
 			"/v1/dashboard?window=7m":            "1m, 5m, 15m, 1h, 6h, 1d",
-		},
-		http.StatusRequestEntityTooLarge: {
 			"/v1/series?key=k&window=1d&step=1s": "at most 10000 steps",
 			"/v1/top?window=1m&n=10001":          "at most 10000",
 		},
@@ -74,6 +73,18 @@ func TestBadQueryNamesItsCause(t *testing.T) {
 			t.Run(target, func(t *testing.T) { requireRefusal(t, f.get(target), status, cause) })
 		}
 	}
+}
+
+func TestAllowNamesEveryMethodThatWorks(t *testing.T) {
+	f := newFixture(t, aggregator.Config{}, "")
+	require.Equal(t, "GET, HEAD", f.do(http.MethodPost, "/v1/count", "").Header().Get("Allow"))
+	require.Equal(t, "POST", f.do(http.MethodHead, "/v1/hits", "").Header().Get("Allow"))
+}
+
+func TestALongTargetIs414(t *testing.T) {
+	f := newFixture(t, aggregator.Config{}, "")
+	require.Equal(t, http.StatusOK, f.get("/v1/count?window=1m&key="+strings.Repeat("%20", aggregator.MaxKey)).Code)
+	requireRefusal(t, f.get("/v1/count?window=1m&key="+strings.Repeat("k", 16<<10)), http.StatusRequestURITooLong, "16 KiB")
 }
 
 func TestRedisAwayIsNeverAZero(t *testing.T) {

@@ -16,6 +16,9 @@ import (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
+// challenge asks for a token, as RFC 6750 has it.
+const challenge = `Bearer realm="hitring"`
+
 // guard keeps out strangers, and the pages that they show to a user's browser.
 type guard struct {
 	token   []byte
@@ -46,7 +49,7 @@ func (g *guard) checkHost(r *http.Request) error {
 }
 
 // checkCaller refuses other origins, and callers that lack the token.
-func (g *guard) checkCaller(r *http.Request) error {
+func (g *guard) checkCaller(w http.ResponseWriter, r *http.Request) error {
 	// Judged as a write: another origin could not see a read's answer, but it
 	// could time it, and keep Redis busy.
 	if err := g.origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}); err != nil {
@@ -57,9 +60,11 @@ func (g *guard) checkCaller(r *http.Request) error {
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
+		w.Header().Set("WWW-Authenticate", challenge)
 		return refuse(http.StatusUnauthorized, "send the token in a header, as Authorization: Bearer TOKEN")
 	}
 	if subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), g.token) != 1 {
+		w.Header().Set("WWW-Authenticate", challenge+`, error="invalid_token"`)
 		return refuse(http.StatusUnauthorized, "the token is wrong")
 	}
 	return nil

@@ -55,11 +55,14 @@ func TestOtherOriginsNeitherReadNorWrite(t *testing.T) {
 
 func TestTokenGuardsEveryCount(t *testing.T) {
 	f := newFixture(t, aggregator.Config{}, "s3cret")
-	for _, given := range []string{"", "s3cret", "Bearer", "Bearer s3cre", "Bearer s3cret2", "Basic s3cret"} {
+	const missing, wrong = `Bearer realm="hitring"`, `Bearer realm="hitring", error="invalid_token"`
+	for given, challenge := range map[string]string{
+		"": missing, "s3cret": missing, "Basic s3cret": missing, "Bearer": wrong, "Bearer s3cre": wrong, "Bearer s3cret2": wrong,
+	} {
 		for _, path := range counted {
 			w := f.do(f.handler.routes[path].method, path, `{"key":"k"}`, "Authorization", given)
 			requireRefusal(t, w, http.StatusUnauthorized, "token")
-			require.Equal(t, "Bearer", w.Header().Get("WWW-Authenticate"))
+			require.Equal(t, challenge, w.Header().Get("WWW-Authenticate"))
 			require.NotContains(t, w.Body.String(), "s3cre")
 		}
 	}

@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	maxBodyBytes = 8 << 20
-	maxBatch     = 100_000
+	maxBatch = 100_000
 
 	// maxPooledBytes keeps one huge body from pinning its memory.
 	maxPooledBytes = 1 << 20
@@ -35,7 +34,7 @@ func (a *api) hits(w http.ResponseWriter, r *http.Request) error {
 			decoders.Put(d)
 		}
 	}()
-	if err := readBody(w, r, d); err != nil {
+	if err := readBody(w, r, &d.body); err != nil {
 		return err
 	}
 	hits, err := d.decode()
@@ -50,20 +49,6 @@ func (a *api) hits(w http.ResponseWriter, r *http.Request) error {
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
-}
-
-func readBody(w http.ResponseWriter, r *http.Request, d *hitDecoder) error {
-	if r.ContentLength <= maxBodyBytes {
-		d.body.Reset()
-		_, err := d.body.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes))
-		if err == nil {
-			return nil
-		}
-		if _, over := errors.AsType[*http.MaxBytesError](err); !over {
-			return badInput("the body was cut short: %v", err)
-		}
-	}
-	return tooMuch("a body is at most %d MiB; split the batch", maxBodyBytes>>20)
 }
 
 func (a *api) add(hits []aggregator.Hit) error {

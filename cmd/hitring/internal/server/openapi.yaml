@@ -5,7 +5,8 @@ info:
   description: |
     Counts hits and reads them back, for the one counter that `hitring serve` was started with.
     A query parameter that is unknown, repeated or empty is a 400. Every error is an Error in JSON,
-    also the 404 for another path and the 405 for another method.
+    also the 404 for another path, the 405 for another method and the 414 for a path and query over
+    16 KiB. Whatever takes GET also takes HEAD.
 security:
   - token: []
   - {} # when the server was started without one
@@ -16,8 +17,8 @@ paths:
       summary: Count a hit, or a batch whole or not at all
       description: |
         Hits are held in memory and flushed in the background, so they are taken while Redis is away.
-        The body is at most 8 MiB, and is read as JSON whatever its Content-Type. After an error
-        response nothing was counted.
+        The body is read as JSON whatever its Content-Type, and may have Content-Encoding gzip. It is
+        at most 8 MiB, packed or unpacked. After an error response nothing was counted.
       requestBody:
         required: true
         content:
@@ -32,6 +33,7 @@ paths:
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
         "413": { $ref: "#/components/responses/TooMuch" }
+        "415": { $ref: "#/components/responses/OtherEncoding" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /v1/count:
     get:
@@ -77,7 +79,6 @@ paths:
         "400": { $ref: "#/components/responses/BadInput" }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
-        "413": { $ref: "#/components/responses/TooMuch" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /v1/top:
     get:
@@ -101,7 +102,6 @@ paths:
         "400": { $ref: "#/components/responses/BadInput" }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
-        "413": { $ref: "#/components/responses/TooMuch" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /v1/servers:
     get:
@@ -148,7 +148,6 @@ paths:
         "400": { $ref: "#/components/responses/BadInput" }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
-        "413": { $ref: "#/components/responses/TooMuch" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /metrics:
     get:
@@ -231,15 +230,22 @@ components:
           schema: { $ref: "#/components/schemas/Error" }
     NoToken:
       description: The token is missing or wrong.
+      headers:
+        WWW-Authenticate: { required: true, schema: { type: string } }
       content: *error
     OtherOrigin:
       description: The request is from a page on another origin or, on a server without a token, its Host is not loopback.
       content: *error
     TooMuch:
-      description: The request is over a limit.
+      description: The body is over a limit.
+      content: *error
+    OtherEncoding:
+      description: The body has a Content-Encoding other than gzip.
+      headers:
+        Accept-Encoding: { required: true, schema: { type: string } }
       content: *error
     Unavailable:
-      description: Redis is away or, for hits, unflushed ones fill the server's memory.
+      description: Redis is away, unflushed hits fill the server's memory, or the dashboard has too many charts open.
       headers:
         Retry-After: { required: true, schema: { type: integer } }
       content: *error

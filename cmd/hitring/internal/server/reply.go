@@ -52,10 +52,7 @@ type errorBody struct {
 
 func writeError(w http.ResponseWriter, err error) {
 	status := statusOf(err)
-	switch status {
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusServiceUnavailable:
+	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
 	writeJSON(w, status, errorBody{Error: explain(err)})

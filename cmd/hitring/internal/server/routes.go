@@ -22,6 +22,14 @@ type route struct {
 	serve  func(http.ResponseWriter, *http.Request) error
 }
 
+// allowed is the route's Allow header.
+func (r route) allowed() string {
+	if r.method == http.MethodGet {
+		return "GET, HEAD"
+	}
+	return r.method
+}
+
 // handler guards each request and routes it. Paths are exact, so a map does,
 // and every refusal can be JSON.
 type handler struct {
@@ -65,16 +73,19 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if err := h.guard.checkHost(r); err != nil {
 		return err
 	}
+	if len(r.RequestURI) > maxTargetBytes {
+		return refuse(http.StatusRequestURITooLong, "a path and its query are at most %d KiB", maxTargetBytes>>10)
+	}
 	route, found := h.routes[r.URL.Path]
 	if !found {
 		return refuse(http.StatusNotFound, "there is nothing at %.100q; the paths are %s", r.URL.Path, h.paths())
 	}
 	if r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet) {
-		w.Header().Set("Allow", route.method)
+		w.Header().Set("Allow", route.allowed())
 		return refuse(http.StatusMethodNotAllowed, "%s takes %s, not %.20s", r.URL.Path, route.method, r.Method)
 	}
 	if !route.public {
-		if err := h.guard.checkCaller(r); err != nil {
+		if err := h.guard.checkCaller(w, r); err != nil {
 			return err
 		}
 	}

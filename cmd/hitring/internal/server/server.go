@@ -23,6 +23,7 @@ const (
 	writeTimeout      = time.Minute // outlasts the slowest query, so that its error is heard
 	idleTimeout       = 2 * time.Minute
 	maxHeaderBytes    = 64 << 10
+	maxTargetBytes    = 16 << 10 // the longest key takes 3 KiB, percent-encoded
 
 	// drainTimeout leaves half of a container's usual 10 s for the last flush.
 	drainTimeout = 5 * time.Second
@@ -48,14 +49,23 @@ type Server struct {
 	log      *slog.Logger
 }
 
+// Resolve returns the address that a Config's Listen stands for.
+func Resolve(listen string) (*net.TCPAddr, error) {
+	addr, err := net.ResolveTCPAddr("tcp", listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w: listen on a host and port, such as %s: %w", aggregator.ErrInvalid, defaultListen, err)
+	}
+	return addr, nil
+}
+
 // Listen binds the address. A Config that is malformed or unsafe is an
 // aggregator.ErrInvalid.
 func Listen(c *aggregator.Counter, cfg Config) (*Server, error) {
 	cfg.Listen = cmp.Or(cfg.Listen, defaultListen)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	addr, err := net.ResolveTCPAddr("tcp", cfg.Listen)
+	addr, err := Resolve(cfg.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("%w: listen on a host and port, such as %s: %w", aggregator.ErrInvalid, defaultListen, err)
+		return nil, err
 	}
 	if !addr.IP.IsLoopback() && cfg.Token == "" {
 		return nil, fmt.Errorf("%w: %s is open to other machines, so it needs a token", aggregator.ErrInvalid, cfg.Listen)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"sync"
 	"time"
 
@@ -45,7 +46,7 @@ type result[V any] struct {
 func (s *shared[K, V]) get(ctx context.Context, key K) (value V, err error) {
 	r, loading := s.refresh(key)
 	if r == nil {
-		return value, tooMuch("over %d different charts were opened within a minute", maxShared)
+		return value, refuse(http.StatusServiceUnavailable, "over %d different charts were opened within a minute", maxShared)
 	}
 	if loading != nil {
 		var giveUp <-chan time.Time

@@ -90,7 +90,7 @@ func TestSharedIsBoundedAndForgets(t *testing.T) {
 			require.NoError(t, err)
 		}
 		_, err := s.get(t.Context(), maxShared)
-		require.Equal(t, http.StatusRequestEntityTooLarge, statusOf(err))
+		require.Equal(t, http.StatusServiceUnavailable, statusOf(err))
 
 		time.Sleep(2 * forgetAfter)
 		_, err = s.get(t.Context(), maxShared)
