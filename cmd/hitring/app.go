@@ -19,7 +19,7 @@ import (
 // options are the flags that all commands share.
 type options struct {
 	Redis   string `env:"HITRING_REDIS_URL" placeholder:"URL" help:"A server or Cluster node, as redis://USER:PASSWORD@HOST:PORT, or rediss:// for TLS. For a Sentinel, add ?master_name=NAME."`
-	Name    string `env:"HITRING_NAME" placeholder:"NAME" help:"The counter. Needed when Redis holds several."`
+	Name    string `env:"HITRING_NAME" placeholder:"NAME" help:"The counter. Needed when Redis holds several, and none is called default."`
 	JSON    bool   `help:"Print JSON."`
 	Timeout span   `default:"3s" help:"How long to wait for an answer from Redis."`
 	TLSCA   string `name:"tls-ca" env:"HITRING_TLS_CA" placeholder:"FILE" help:"Trust this authority, not the system's."`

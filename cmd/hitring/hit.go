@@ -22,7 +22,7 @@ type hitCmd struct {
 }
 
 func (*hitCmd) Help() string {
-	return `Without --name the counter is "default". Reading stops at the end of the input, or on SIGTERM or Ctrl-C, and all that was read is then flushed.
+	return `Without --name it takes the only counter, or else "default". Reading stops at the end of the input, or on SIGTERM or Ctrl-C, and all that was read is then flushed.
 
 Examples:
 
@@ -72,10 +72,14 @@ func (cmd *hitCmd) Run(ctx context.Context, a *app) error {
 func (cmd *hitCmd) start(ctx context.Context, a *app) (*aggregator.Counter, error) {
 	ctx, cancel := a.bounded(ctx)
 	defer cancel()
-	cfg := cmd.config(cmp.Or(a.Name, defaultName), slog.New(withoutRefusals{a.log.Handler()}))
 	if err := a.dial(ctx); err != nil {
 		return nil, err
 	}
+	name, err := a.writerName(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cfg := cmd.config(name, slog.New(withoutRefusals{a.log.Handler()}))
 	if err := a.adopt(ctx, &cfg); err != nil {
 		return nil, err
 	}

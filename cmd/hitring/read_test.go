@@ -66,10 +66,22 @@ func TestChoosingACounter(t *testing.T) {
 	}
 
 	b.ok("hit", "a", "--name", "api", "--resolution", "1m", "--retention", "7d")
-	for _, line := range []string{"count a", "series", "top", "servers", "reset a", "serve"} {
+	for _, line := range []string{"count a", "series", "top", "servers", "reset a", "serve", "hit a"} {
 		assert.Contains(t, b.fails(exitUsage, strings.Fields(line)...), "--name: api, web")
 	}
 	assert.Equal(t, "NAME  RESOLUTION  RETENTION\napi   1m          7d\nweb   1s          1h\n", b.ok("list"))
+}
+
+func TestHitAndCountChooseTheSameCounter(t *testing.T) {
+	b := newBench(t)
+	b.ok("hit", "other", "--name", "a")
+	b.ok("hit", "x")
+	assert.Equal(t, "1\n", b.ok("count", "x", "-w", "1h"))
+	assert.NotContains(t, b.ok("list"), "default")
+
+	b.ok("hit", "x", "x", "--name", "default")
+	b.ok("hit", "x")
+	assert.Equal(t, "3\n", b.ok("count", "x", "-w", "1h"))
 }
 
 func TestSeries(t *testing.T) {

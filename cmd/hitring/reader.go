@@ -5,10 +5,13 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/display"
@@ -29,19 +32,16 @@ func (a *app) query(ctx context.Context, read func(context.Context, *aggregator.
 	return a.print(r)
 }
 
-// open returns the counter that --name names, or else the only one.
+// open returns the counter that counterName chooses.
 func (a *app) open(ctx context.Context) (*aggregator.Counter, error) {
 	ctx, cancel := a.bounded(ctx)
 	defer cancel()
 	if err := a.dial(ctx); err != nil {
 		return nil, err
 	}
-	name := a.Name
-	if name == "" {
-		var err error
-		if name, err = a.onlyCounter(ctx); err != nil {
-			return nil, err
-		}
+	name, err := a.counterName(ctx)
+	if err != nil {
+		return nil, err
 	}
 	c, err := aggregator.Open(ctx, a.rdb, name)
 	if errors.Is(err, aggregator.ErrNotFound) {
@@ -67,17 +67,25 @@ func (a *app) ownIdle(c *aggregator.Counter) *aggregator.Counter {
 	return c
 }
 
-func (a *app) onlyCounter(ctx context.Context) (string, error) {
+// counterName returns --name or, without it, the only counter, or else the default one.
+func (a *app) counterName(ctx context.Context) (string, error) {
+	if a.Name != "" {
+		return a.Name, nil
+	}
 	infos, err := aggregator.List(ctx, a.rdb)
 	switch {
+	case redis.IsPermissionError(err):
+		return "", fmt.Errorf("%w; --name needs no list of counters", err)
 	case err != nil:
 		return "", err
 	case len(infos) == 0:
 		return "", fmt.Errorf("%w: Redis at %s holds none yet", aggregator.ErrNotFound, a.target)
-	case len(infos) > 1:
-		return "", usagef("choose a counter with --name: %s", names(infos))
+	case len(infos) == 1:
+		return infos[0].Name, nil
+	case slices.ContainsFunc(infos, func(info aggregator.Info) bool { return info.Name == defaultName }):
+		return defaultName, nil
 	}
-	return infos[0].Name, nil
+	return "", usagef("choose a counter with --name: %s", names(infos))
 }
 
 func names(infos []aggregator.Info) string {

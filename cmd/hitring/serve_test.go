@@ -58,6 +58,18 @@ func TestServeOnAnEmbeddedRedis(t *testing.T) {
 	assert.NotContains(t, stdout+stderr, token)
 }
 
+// No run here has a token, so none can get as far as to listen.
+func TestServeCountsAloneForOtherMachinesOnlyIfAsked(t *testing.T) {
+	b := newBench(t)
+	for _, listen := range []string{":0", "0.0.0.0:0", "[::]:0"} {
+		_, stderr := start(t, nil, "serve", "--listen", listen).exits(exitUsage)
+		assert.Contains(t, stderr, "HITRING_REDIS_URL, or pass --embedded")
+		_, stderr = start(t, nil, "serve", "--listen", listen, "--embedded").exits(exitUsage)
+		assert.Contains(t, stderr, "needs a token")
+	}
+	assert.Contains(t, b.fails(exitUsage, "serve", "--embedded"), "give only one")
+}
+
 func TestServeTakesTheOnlyCounterAndFlushes(t *testing.T) {
 	b := newBench(t)
 	b.ok("hit", "a", "--name", "api", "--resolution", "1m", "--retention", "1d")

@@ -33,6 +33,15 @@ func (f writerFlags) config(name string, log *slog.Logger) aggregator.Config {
 	return aggregator.Config{Name: name, Resolution: time.Duration(f.Resolution), Retention: time.Duration(f.Retention), Logger: log}
 }
 
+// writerName is counterName for a command that creates the first counter.
+func (a *app) writerName(ctx context.Context) (string, error) {
+	name, err := a.counterName(ctx)
+	if errors.Is(err, aggregator.ErrNotFound) {
+		return defaultName, nil
+	}
+	return name, err
+}
+
 // adopt gives cfg the settings of the counter in Redis, if that exists.
 func (a *app) adopt(ctx context.Context, cfg *aggregator.Config) error {
 	c, err := aggregator.Open(ctx, a.rdb, cfg.Name)
