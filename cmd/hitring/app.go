@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"encoding"
 	"encoding/json"
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -18,13 +20,27 @@ import (
 
 // options are the flags that all commands share.
 type options struct {
-	Redis   string `env:"HITRING_REDIS_URL" placeholder:"URL" help:"A server or Cluster node, as redis://USER:PASSWORD@HOST:PORT, or rediss:// for TLS. For a Sentinel, add ?master_name=NAME."`
-	Name    string `env:"HITRING_NAME" placeholder:"NAME" help:"The counter. Needed when Redis holds several, and none is called default."`
-	JSON    bool   `help:"Print JSON."`
-	Timeout span   `default:"3s" help:"How long to wait for an answer from Redis."`
-	TLSCA   string `name:"tls-ca" env:"HITRING_TLS_CA" placeholder:"FILE" help:"Trust this authority, not the system's."`
-	TLSCert string `name:"tls-cert" env:"HITRING_TLS_CERT" placeholder:"FILE" help:"A client certificate for Redis."`
-	TLSKey  string `name:"tls-key" env:"HITRING_TLS_KEY" placeholder:"FILE" help:"Its private key."`
+	Redis   string   `env:"HITRING_REDIS_URL" placeholder:"URL" help:"A server or Cluster node, as redis://USER:PASSWORD@HOST:PORT, or rediss:// for TLS. For a Sentinel, add ?master_name=NAME."`
+	Names   nameList `name:"name" env:"HITRING_NAME" placeholder:"NAME" help:"The counter. Needed when Redis holds several, and none is called default. For serve, it may repeat."`
+	JSON    bool     `help:"Print JSON."`
+	Timeout span     `default:"3s" help:"How long to wait for an answer from Redis."`
+	TLSCA   string   `name:"tls-ca" env:"HITRING_TLS_CA" placeholder:"FILE" help:"Trust this authority, not the system's."`
+	TLSCert string   `name:"tls-cert" env:"HITRING_TLS_CERT" placeholder:"FILE" help:"A client certificate for Redis."`
+	TLSKey  string   `name:"tls-key" env:"HITRING_TLS_KEY" placeholder:"FILE" help:"Its private key."`
+}
+
+// nameList gathers counters from a flag that repeats, or has commas, which no name does.
+type nameList []string
+
+var _ encoding.TextUnmarshaler = (*nameList)(nil)
+
+func (l *nameList) UnmarshalText(text []byte) error {
+	for name := range strings.SplitSeq(string(text), ",") {
+		if name = strings.TrimSpace(name); !slices.Contains(*l, name) {
+			*l = append(*l, name)
+		}
+	}
+	return nil
 }
 
 // span is a length of time that a flag gives as 5m, and JSON as seconds. A flag that

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/display"
 	"github.com/hitring/hitring/cmd/hitring/internal/server"
 )
@@ -43,7 +44,7 @@ func (cmd *demoCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	dashboard, err := server.Listen(fleet.viewer, server.Config{Listen: "127.0.0.1:0", Logger: a.log})
+	dashboard, err := server.Listen(server.Counters{Named: []*aggregator.Counter{fleet.viewer}}, server.Config{Listen: "127.0.0.1:0", Logger: a.log})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"reflect"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -86,6 +87,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err := checkNotEmpty(command); err != nil {
 		return a.exit(ctx, err)
 	}
+	a.Names = slices.DeleteFunc(a.Names, func(name string) bool { return name == "" }) // from an empty variable
 	defer a.release()
 	return a.exit(ctx, command.Run(a))
 }
@@ -115,7 +117,8 @@ func checkNotEmpty(command *kong.Context) error {
 		if step.Flag == nil {
 			continue
 		}
-		if value := command.FlagValue(step.Flag); value == "" || value == span(0) {
+		value := command.FlagValue(step.Flag)
+		if names, _ := value.(nameList); value == "" || value == span(0) || slices.Contains(names, "") {
 			return usagef("--%s is empty", step.Flag.Name)
 		}
 	}

@@ -69,8 +69,11 @@ func (a *app) ownIdle(c *aggregator.Counter) *aggregator.Counter {
 
 // counterName returns --name or, without it, the only counter, or else the default one.
 func (a *app) counterName(ctx context.Context) (string, error) {
-	if a.Name != "" {
-		return a.Name, nil
+	switch {
+	case len(a.Names) == 1:
+		return a.Names[0], nil
+	case len(a.Names) > 1:
+		return "", usagef("only serve takes several counters: give --name once")
 	}
 	infos, err := aggregator.List(ctx, a.rdb)
 	switch {

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/connect"
@@ -13,47 +16,66 @@ import (
 )
 
 type serveCmd struct {
-	Listen   string `default:"127.0.0.1:8080" help:"The address to listen on. Any but loopback needs a token."`
-	Token    string `env:"HITRING_TOKEN" placeholder:"TOKEN" help:"The secret that clients must present."`
-	Embedded bool   `help:"Keep the counts in this process. On loopback, that is the default without a Redis URL."`
+	Listen     string `default:"127.0.0.1:8080" help:"The address to listen on. Any but loopback needs a token."`
+	Token      string `env:"HITRING_TOKEN" placeholder:"TOKEN" help:"The secret that clients must present."`
+	ReadToken  string `env:"HITRING_READ_TOKEN" placeholder:"TOKEN" help:"A second secret, which allows only reading."`
+	ListenCert string `env:"HITRING_LISTEN_CERT" placeholder:"FILE" help:"Serve HTTPS with this certificate."`
+	ListenKey  string `env:"HITRING_LISTEN_KEY" placeholder:"FILE" help:"Its private key."`
+	All        bool   `help:"Let requests reach every counter that exists in Redis."`
+	Embedded   bool   `help:"Keep the counts in this process. On loopback, that is the default without a Redis URL."`
 	writerFlags
 }
 
 func (*serveCmd) Help() string {
-	return `Without --redis the counts are kept in this process, and end with it; on any address but loopback, that takes --embedded. Without --name it takes the only counter, or else "default". With --name it starts even while Redis is away. SIGTERM drains requests, then flushes.
+	return `Without --redis the counts are kept in this process, and end with it; on any address but loopback, that takes --embedded. Without --name it takes the only counter, or else "default". With --name or --all it starts even while Redis is away. A request chooses among several counters with ?counter=NAME, or else gets the first --name. SIGTERM drains requests, then flushes.
 
 Examples:
 
 	hitring serve
-	hitring serve --redis redis://localhost:6379 --name api
+	hitring serve --redis redis://localhost:6379 --name api --name logins
 	HITRING_TOKEN=$(cat token) hitring serve --listen :8080 --redis redis://localhost:6379`
 }
 
-func (cmd *serveCmd) Run(ctx context.Context, a *app) error {
-	r := serveReport{Embedded: a.Redis == ""}
+func (cmd *serveCmd) Run(ctx context.Context, a *app) (err error) {
+	if len(a.Names) > server.MaxCounters {
+		return usagef("one process serves at most %d counters, not %d", server.MaxCounters, len(a.Names))
+	}
 	if err := cmd.checkEmbedded(a); err != nil {
 		return err
 	}
+	r := serveReport{All: cmd.All, Embedded: a.Redis == ""}
 	if r.Embedded {
 		if err := a.embed(); err != nil {
 			return err
 		}
 	}
-	cfg, err := cmd.settings(ctx, a)
+	configs, err := cmd.settings(ctx, a)
 	if err != nil {
 		return err
 	}
-	c, err := aggregator.New(a.rdb, cfg)
+	owner := &served{app: a}
+	defer func() { err = errors.Join(err, owner.drain(time.Duration(cmd.Grace))) }()
+	var counters server.Counters
+	if cmd.All {
+		counters.List, counters.Open = owner.list, owner.open
+	}
+	for _, cfg := range configs {
+		c, err := owner.start(cfg)
+		if err != nil {
+			return err
+		}
+		counters.Named = append(counters.Named, c)
+		r.Name, r.Names = cmp.Or(r.Name, cfg.Name), append(r.Names, cfg.Name)
+	}
+	srv, err := server.Listen(counters, server.Config{
+		Listen: cmd.Listen, Token: cmd.Token, ReadToken: cmd.ReadToken, CertFile: cmd.ListenCert, KeyFile: cmd.ListenKey, Logger: a.log,
+	})
 	if err != nil {
 		return err
 	}
-	srv, err := server.Listen(c, server.Config{Listen: cmd.Listen, Token: cmd.Token, Logger: a.log})
-	if err == nil {
-		r.Name, r.URL = cfg.Name, srv.URL()
-		_ = a.print(r) // a closed output is no reason not to serve
-		err = srv.Serve(ctx)
-	}
-	return errors.Join(err, drain(c, time.Duration(cmd.Grace)))
+	r.URL = srv.URL()
+	_ = a.print(r) // a closed output is no reason not to serve
+	return srv.Serve(ctx)
 }
 
 // checkEmbedded keeps a replica that lacks its Redis URL from counting alone.
@@ -61,6 +83,8 @@ func (cmd *serveCmd) checkEmbedded(a *app) error {
 	switch {
 	case cmd.Embedded && a.Redis != "":
 		return usagef("--embedded takes the place of --redis and HITRING_REDIS_URL: give only one")
+	case cmd.All && a.Redis == "":
+		return usagef("--all serves the counters that exist, so say where Redis is with --redis or HITRING_REDIS_URL")
 	case cmd.Embedded || a.Redis != "":
 		return nil
 	}
@@ -71,41 +95,55 @@ func (cmd *serveCmd) checkEmbedded(a *app) error {
 	return err
 }
 
-// settings connects and chooses the counter. If Redis is away and the name is
+// settings connects and chooses the counters. If Redis is away and they are
 // known, it goes by the flags.
-func (cmd *serveCmd) settings(ctx context.Context, a *app) (aggregator.Config, error) {
+func (cmd *serveCmd) settings(ctx context.Context, a *app) ([]aggregator.Config, error) {
 	ctx, cancel := a.bounded(ctx)
 	defer cancel()
-	cfg := cmd.config(a.Name, a.log)
 	err := a.dial(ctx)
-	if err == nil {
-		cfg.Name, err = a.writerName(ctx)
+	names, unnamed := a.Names, len(a.Names) == 0 && !cmd.All
+	if err == nil && unnamed {
+		names = make(nameList, 1)
+		names[0], err = a.writerName(ctx)
 	}
-	if err == nil {
-		err = a.adopt(ctx, &cfg)
+	configs := make([]aggregator.Config, len(names))
+	var adopting errgroup.Group
+	for i, name := range names {
+		if configs[i] = cmd.config(name, a.log); err == nil {
+			adopting.Go(func() error { return a.adopt(ctx, &configs[i]) })
+		}
 	}
-	switch {
+	switch err = cmp.Or(err, adopting.Wait()); {
 	case !errors.Is(err, aggregator.ErrUnavailable) || connect.Rejected(err):
-		return cfg, err
-	case a.Name == "":
-		return cfg, fmt.Errorf("%w; with --name, serve starts without it", err)
+		return configs, err
+	case unnamed:
+		return nil, fmt.Errorf("%w; with --name, serve starts without it", err)
 	}
 	assumed := []any{"error", a.explain(err), "resolution", cmp.Or(cmd.Resolution, span(time.Second)), "retention", cmp.Or(cmd.Retention, span(time.Hour))}
 	if a.rdb == nil {
 		a.rdb = a.own(a.target.Either())
 	}
 	a.log.Warn("hitring: starting without Redis, on assumed settings", assumed...)
-	return cfg, nil
+	return configs, nil
 }
 
 type serveReport struct {
-	Name     string `json:"name"`
-	URL      string `json:"url"`
-	Embedded bool   `json:"embedded"`
+	Name     string   `json:"name"`
+	Names    []string `json:"names,omitempty"`
+	All      bool     `json:"all"`
+	URL      string   `json:"url"`
+	Embedded bool     `json:"embedded"`
 }
 
 func (r serveReport) text() string {
-	text := fmt.Sprintf("Serving counter %s at %s\n", r.Name, r.URL)
+	what := "counter " + r.Name
+	switch {
+	case r.All:
+		what = "all counters"
+	case len(r.Names) > 1:
+		what = "counters " + strings.Join(r.Names, ", ")
+	}
+	text := fmt.Sprintf("Serving %s at %s\n", what, r.URL)
 	if r.Embedded {
 		text += "Redis is embedded, so the counts end with this process. Pass --redis to keep them.\n"
 	}

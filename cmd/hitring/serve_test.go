@@ -78,7 +78,7 @@ func TestServeTakesTheOnlyCounterAndFlushes(t *testing.T) {
 	post(t, serve.url(), "")
 	serve.interrupt()
 	stdout, _ := serve.exits(exitOK)
-	assert.Equal(t, serveReport{Name: "api", URL: serve.url()}, decode[serveReport](t, stdout))
+	assert.Equal(t, serveReport{Name: "api", Names: []string{"api"}, URL: serve.url()}, decode[serveReport](t, stdout))
 	assert.Equal(t, "4\n", b.ok("count", "a", "-w", "1d"))
 }
 

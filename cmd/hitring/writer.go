@@ -42,16 +42,24 @@ func (a *app) writerName(ctx context.Context) (string, error) {
 	return name, err
 }
 
+// infoOf returns the settings that Redis holds for a counter.
+func (a *app) infoOf(ctx context.Context, name string) (aggregator.Info, error) {
+	c, err := aggregator.Open(ctx, a.rdb, name)
+	if err != nil {
+		return aggregator.Info{}, err
+	}
+	defer c.Close(ctx) // it holds no hits
+	return c.Info(), nil
+}
+
 // adopt gives cfg the settings of the counter in Redis, if that exists.
 func (a *app) adopt(ctx context.Context, cfg *aggregator.Config) error {
-	c, err := aggregator.Open(ctx, a.rdb, cfg.Name)
+	info, err := a.infoOf(ctx, cfg.Name)
 	if errors.Is(err, aggregator.ErrNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer c.Close(ctx) // it holds no hits
-	info := c.Info()
 	if cmp.Or(cfg.Resolution, info.Resolution) != info.Resolution || cmp.Or(cfg.Retention, info.Retention) != info.Retention {
 		a.notef("counter %s exists, and keeps its resolution of %s and retention of %s", info.Name, span(info.Resolution), span(info.Retention))
 	}

@@ -4,12 +4,15 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,6 +41,23 @@ func selfSigned(t *testing.T) (certFile, keyFile string) {
 		return path
 	}
 	return write("CERTIFICATE", cert), write("PRIVATE KEY", private)
+}
+
+func TestServeHTTPS(t *testing.T) {
+	t.Parallel()
+	cert, key := selfSigned(t)
+	c := cli{t: t, url: "redis://" + harness.Redis(t).Addr()}
+	serve, url := c.serve("--listen-cert", cert, "--listen-key", key)
+	authority, err := os.ReadFile(cert)
+	require.NoError(t, err)
+	roots := x509.NewCertPool()
+	require.True(t, roots.AppendCertsFromPEM(authority))
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
+	assert.Equal(t, http.StatusNoContent, send(t, client, http.MethodPost, url+"/v1/hits", `{"key":"a"}`))
+	assert.Equal(t, http.StatusBadRequest, send(t, client, http.MethodGet, strings.Replace(url, "https", "http", 1)+"/livez", ""))
+	serve.terminate()
+	serve.exits(0)
+	assert.Equal(t, "1", c.total())
 }
 
 func TestTLS(t *testing.T) {

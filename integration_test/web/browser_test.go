@@ -50,13 +50,13 @@ func newTab(t *testing.T) *tab {
 	b.do()
 	messages := chromedp.Console(ctx)
 	// Exceptions and breaches of the content policy fail the test. Failed requests are part of it.
-	expected := regexp.MustCompile(`^Failed to load resource: .*(401|400|503|net::ERR_)`)
+	expected := regexp.MustCompile(`^Failed to load resource: .*(401|400|503|net::ERR_|404.*/v1/dashboard)`)
 	watcher.Go(func() {
 		for m, err := range messages {
 			if err != nil {
 				return
 			}
-			if (m.Type == chromedp.ConsoleException || m.Type == "error") && !expected.MatchString(m.Text) {
+			if (m.Type == chromedp.ConsoleException || m.Type == "error") && !expected.MatchString(m.Text+m.URL) {
 				t.Errorf("the console says: %s", m.Text)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"regexp"
 	"testing"
 	"time"
@@ -93,4 +94,18 @@ func TestDashboard(t *testing.T) {
 	b.do(chromedp.Navigate(hourly.url + "/#window=5m"))
 	b.see(".tile h2", "Last hour; Last day; Last 2 days")
 	b.see("#summary", "3 hits in the last 2d.*")
+	b.see("#counter", "")
+
+	t.Log("with several counters it offers a choice, which its links keep")
+	several := serve(t, "", "--name", "logins/eu")
+	several.hit(`{"key":"home","n":3}`)
+	several.send(several.request(http.MethodPost, "/v1/hits?counter=logins/eu", `{"key":"ann","n":8}`))
+	b.do(chromedp.Navigate(several.url + "/#counter=gone"))
+	b.see("#keys .label", "home")
+	b.do(chromedp.Focus(chromedp.CSS("#counter")), chromedp.KeyEvent(kb.ArrowUp))
+	b.see("#keys .label", "ann")
+	b.do(chromedp.Click(chromedp.CSS(`#picker [data-id="1h"]`)))
+	b.see("#summary", "8 hits in the last 1h.*")
+	b.await("document.title", "logins/eu · hitring")
+	b.await("document.documentElement.scrollWidth <= innerWidth", "true")
 }

@@ -116,7 +116,7 @@ func (c *contract) expectPost(status int, body string) {
 
 func TestResponsesMatchOpenAPI(t *testing.T) {
 	t.Parallel()
-	c := newContract(serve(t, "s3cret", "--retention", "1d"))
+	c := newContract(serve(t, "s3cret", "--retention", "1d", "--all"))
 	const poll = "/v1/dashboard?key=k&window=5m"
 	queries := []string{
 		"/v1/count?key=k&window=1m", "/v1/series?all=true&window=5m&step=10s", "/v1/top?window=1h&n=5",
@@ -134,7 +134,11 @@ func TestResponsesMatchOpenAPI(t *testing.T) {
 	for _, target := range queries {
 		c.expectGet(http.StatusOK, target)
 		c.expectGet(http.StatusBadRequest, target+"&unknown=1")
+		c.expectGet(http.StatusNotFound, target+"&counter=other")
 	}
+	c.expect(http.StatusNotFound, c.request(http.MethodPost, "/v1/hits?counter=other", `{"key":"k"}`))
+	c.expectGet(http.StatusOK, "/v1/counters")
+	c.expectGet(http.StatusBadRequest, "/v1/counters?unknown=1")
 	c.expectGet(http.StatusOK, "/metrics")
 	c.expectGet(http.StatusBadRequest, "/v1/series?key=k&window=1d&step=1s")
 	c.expectGet(http.StatusBadRequest, "/v1/top?window=1m&n=10001")
@@ -163,7 +167,7 @@ func TestResponsesMatchOpenAPI(t *testing.T) {
 		}
 		return nil
 	})
-	for _, target := range append(queries, "/healthz") {
+	for _, target := range append(queries, "/v1/counters", "/readyz", "/healthz") {
 		c.expectGet(http.StatusServiceUnavailable, target)
 	}
 	// This takes a full memory, which the server's own tests arrange.

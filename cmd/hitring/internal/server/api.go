@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"net/http"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -29,14 +28,17 @@ const (
 	defaultTop, maxTop       = 10, 10_000
 )
 
-// api answers the paths under /v1.
+// api answers the paths under /v1 for one counter.
 type api struct {
-	counter *aggregator.Counter
-	scans   *semaphore.Weighted
+	counter   *aggregator.Counter
+	scans     *semaphore.Weighted
+	dashboard *dashboard
 }
 
-func newAPI(c *aggregator.Counter) *api {
-	return &api{counter: c, scans: semaphore.NewWeighted(maxScans)}
+func newAPI(c *aggregator.Counter, scans *semaphore.Weighted) *api {
+	a := &api{counter: c, scans: scans}
+	a.dashboard = newDashboard(a)
+	return a
 }
 
 type countBody struct {
@@ -197,17 +199,4 @@ func (a *api) ping(ctx context.Context) error {
 	defer cancel()
 	_, err := a.counter.Settled(ctx)
 	return err
-}
-
-type healthBody struct {
-	Status string `json:"status"`
-}
-
-func (a *api) health(w http.ResponseWriter, r *http.Request) error {
-	if a.ping(r.Context()) != nil {
-		// Anyone may ask, so the cause, with Redis's address, stays in the log.
-		return refuse(http.StatusServiceUnavailable, "cannot read the counter in Redis")
-	}
-	writeJSON(w, http.StatusOK, healthBody{Status: "ok"})
-	return nil
 }

@@ -61,7 +61,7 @@ func TestBadQueryNamesItsCause(t *testing.T) {
 			"/v1/series?key=k&window=1m&step=0s": "above zero",
 			"/v1/top?window=1m&n=0":              "from 1 to",
 			"/v1/top?window=1m&n=ten":            "from 1 to",
-			"/v1/servers?window=1m":              "takes none",
+			"/v1/servers?window=1m":              "takes counter",
 			"/v1/dashboard?window=7m":            "1m, 5m, 15m, 1h, 6h, 1d",
 			"/v1/series?key=k&window=1d&step=1s": "at most 10000 steps",
 			"/v1/top?window=1m&n=10001":          "at most 10000",
@@ -94,6 +94,8 @@ func TestRedisAwayIsNeverAZero(t *testing.T) {
 		requireRefusal(t, f.get(target), http.StatusServiceUnavailable, "private detail")
 	}
 	require.NotContains(t, decoded[errorBody](t, f.get("/healthz"), http.StatusServiceUnavailable).Error, "private detail")
+	requireRefusal(t, f.get("/readyz"), http.StatusServiceUnavailable, "cannot read")
+	require.Equal(t, http.StatusOK, f.get("/livez").Code)
 	require.Equal(t, http.StatusOK, f.get("/metrics").Code)
 	require.Equal(t, http.StatusOK, f.get("/").Code)
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +45,7 @@ func newDashboard(a *api) *dashboard {
 
 type dashboardBody struct {
 	Name     string     `json:"name"`
+	Counters []string   `json:"counters"`
 	Windows  []string   `json:"windows"`
 	Window   string     `json:"window"`
 	Key      keyName    `json:"key,omitzero"`
@@ -53,6 +55,28 @@ type dashboardBody struct {
 	Ranking  ranking    `json:"ranking,omitzero"` // absent until the first scan ends
 
 	RankingError string `json:"ranking_error,omitempty"`
+}
+
+// poll answers the page. Where no counter is the default, it shows the first.
+func (c *catalog) poll(ctx context.Context, p params) (body dashboardBody, err error) {
+	names, err := c.listing.get(ctx, struct{}{})
+	if err != nil {
+		return body, err
+	}
+	name := p.Get("counter")
+	if name == "" && len(c.named) == 0 {
+		if len(names) == 0 {
+			return body, refuse(http.StatusNotFound, "Redis holds no counter yet")
+		}
+		name = names[0]
+	}
+	a, err := c.find(name)
+	if err != nil {
+		return body, err
+	}
+	body, err = a.dashboard.poll(ctx, p)
+	body.Counters = names
+	return body, err
 }
 
 func (d *dashboard) poll(ctx context.Context, p params) (body dashboardBody, err error) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -39,16 +40,25 @@ func newFixture(t *testing.T, cfg aggregator.Config, token string) *fixture {
 	f.rdb = redis.NewClient(&redis.Options{Addr: f.redis.Addr(), MaxRetries: -1, DialerRetries: 1})
 	t.Cleanup(func() { _ = f.rdb.Close() })
 	f.counter = f.join(cfg)
-	var err error
-	f.handler, err = newHandler(f.counter, Config{Token: token, Logger: quiet})
-	require.NoError(t, err)
+	f.serve(f.counters(), Config{Token: token})
 	return f
+}
+
+func (f *fixture) counters() Counters { return Counters{Named: []*aggregator.Counter{f.counter}} }
+
+// serve replaces the handler.
+func (f *fixture) serve(counters Counters, cfg Config) {
+	f.t.Helper()
+	var err error
+	cfg.Logger = quiet
+	f.handler, err = newHandler(counters, cfg)
+	require.NoError(f.t, err)
 }
 
 // join adds a server to the counter.
 func (f *fixture) join(cfg aggregator.Config) *aggregator.Counter {
 	f.t.Helper()
-	cfg.Name, cfg.FlushInterval, cfg.Logger = "web", 24*time.Hour, quiet
+	cfg.Name, cfg.FlushInterval, cfg.Logger = cmp.Or(cfg.Name, "web"), 24*time.Hour, quiet
 	cfg.TestClock = func() time.Time { return noon.Add(time.Duration(f.elapsed.Load())) }
 	c, err := aggregator.New(f.rdb, cfg)
 	require.NoError(f.t, err)

@@ -21,15 +21,18 @@ const challenge = `Bearer realm="hitring"`
 
 // guard keeps out strangers, and the pages that they show to a user's browser.
 type guard struct {
-	token   []byte
-	origins http.CrossOriginProtection
+	token, readToken []byte
+	origins          http.CrossOriginProtection
 }
 
-func newGuard(token string) (*guard, error) {
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+func newGuard(token, readToken string) (*guard, error) {
+	switch {
+	case strings.ContainsFunc(token+readToken, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, fmt.Errorf("%w: a token is printable ASCII, with no spaces or line breaks", aggregator.ErrInvalid)
+	case readToken != "" && (token == "" || token == readToken):
+		return nil, fmt.Errorf("%w: a token that only reads needs another one that counts", aggregator.ErrInvalid)
 	}
-	return &guard{token: []byte(token)}, nil
+	return &guard{token: []byte(token), readToken: []byte(readToken)}, nil
 }
 
 // checkHost stops DNS rebinding, in which a page points its own name at
@@ -48,8 +51,8 @@ func (g *guard) checkHost(r *http.Request) error {
 	return refuse(http.StatusForbidden, "without a token the Host must be localhost or a loopback address, not %.100q", r.Host)
 }
 
-// checkCaller refuses other origins, and callers that lack the token.
-func (g *guard) checkCaller(w http.ResponseWriter, r *http.Request) error {
+// checkCaller refuses other origins, and callers that lack a token for the route.
+func (g *guard) checkCaller(w http.ResponseWriter, r *http.Request, readOnly bool) error {
 	// Judged as a write: another origin could not see a read's answer, but it
 	// could time it, and keep Redis busy.
 	if err := g.origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}); err != nil {
@@ -63,11 +66,20 @@ func (g *guard) checkCaller(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("WWW-Authenticate", challenge)
 		return refuse(http.StatusUnauthorized, "send the token in a header, as Authorization: Bearer TOKEN")
 	}
-	if subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), g.token) != 1 {
+	switch given := []byte(strings.TrimSpace(token)); {
+	case matches(given, g.token):
+	case !matches(given, g.readToken):
 		w.Header().Set("WWW-Authenticate", challenge+`, error="invalid_token"`)
 		return refuse(http.StatusUnauthorized, "the token is wrong")
+	case !readOnly:
+		w.Header().Set("WWW-Authenticate", challenge+`, error="insufficient_scope"`)
+		return refuse(http.StatusForbidden, "this token only reads")
 	}
 	return nil
+}
+
+func matches(given, token []byte) bool {
+	return len(token) > 0 && subtle.ConstantTimeCompare(given, token) == 1
 }
 
 // confine tells a browser to keep a response's body to this origin and its type.

@@ -24,9 +24,18 @@ const (
 var decoders = sync.Pool{New: func() any { return new(hitDecoder) }}
 
 // hits is the hot path. On success it sets no header, and starts no timer or goroutine.
-func (a *api) hits(w http.ResponseWriter, r *http.Request) error {
+func (c *catalog) hits(w http.ResponseWriter, r *http.Request) error {
+	var name string
 	if r.URL.RawQuery != "" {
-		return badInput("hits go in the JSON body, not in the query")
+		p, err := parseParams(r.URL.RawQuery, []string{"counter"})
+		if err != nil {
+			return badInput("hits go in the JSON body, not in the query: %v", err)
+		}
+		name = p.Get("counter")
+	}
+	a, err := c.find(name)
+	if err != nil {
+		return err
 	}
 	d := decoders.Get().(*hitDecoder)
 	defer func() {

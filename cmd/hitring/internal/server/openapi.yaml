@@ -3,7 +3,7 @@ info:
   title: hitring
   version: "1"
   description: |
-    Counts hits and reads them back, for the one counter that `hitring serve` was started with.
+    Counts hits and reads them back, for the counters that `hitring serve` was started with.
     A query parameter that is unknown, repeated or empty is a 400. Every error is an Error in JSON,
     also the 404 for another path, the 405 for another method and the 414 for a path and query over
     16 KiB. Whatever takes GET also takes HEAD.
@@ -19,6 +19,8 @@ paths:
         Hits are held in memory and flushed in the background, so they are taken while Redis is away.
         The body is read as JSON whatever its Content-Type, and may have Content-Encoding gzip. It is
         at most 8 MiB, packed or unpacked. After an error response nothing was counted.
+      parameters:
+        - $ref: "#/components/parameters/counter"
       requestBody:
         required: true
         content:
@@ -32,6 +34,7 @@ paths:
         "400": { $ref: "#/components/responses/BadInput" }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
+        "404": { $ref: "#/components/responses/NoCounter" }
         "413": { $ref: "#/components/responses/TooMuch" }
         "415": { $ref: "#/components/responses/OtherEncoding" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -40,6 +43,7 @@ paths:
       operationId: getCount
       summary: The hits in a window
       parameters:
+        - $ref: "#/components/parameters/counter"
         - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/all"
         - $ref: "#/components/parameters/window"
@@ -57,12 +61,14 @@ paths:
         "400": { $ref: "#/components/responses/BadInput" }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
+        "404": { $ref: "#/components/responses/NoCounter" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /v1/series:
     get:
       operationId: getSeries
       summary: The hits in a window, step by step
       parameters:
+        - $ref: "#/components/parameters/counter"
         - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/all"
         - $ref: "#/components/parameters/window"
@@ -79,6 +85,7 @@ paths:
         "400": { $ref: "#/components/responses/BadInput" }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
+        "404": { $ref: "#/components/responses/NoCounter" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /v1/top:
     get:
@@ -86,6 +93,7 @@ paths:
       summary: The keys with the most hits
       description: Exact, and so it reads every key of the window.
       parameters:
+        - $ref: "#/components/parameters/counter"
         - $ref: "#/components/parameters/window"
         - { name: n, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 10 } }
       responses:
@@ -102,11 +110,14 @@ paths:
         "400": { $ref: "#/components/responses/BadInput" }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
+        "404": { $ref: "#/components/responses/NoCounter" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /v1/servers:
     get:
       operationId: getServers
       summary: The servers that write to the counter
+      parameters:
+        - $ref: "#/components/parameters/counter"
       responses:
         "200":
           description: The servers, by host.
@@ -121,6 +132,7 @@ paths:
         "400": { $ref: "#/components/responses/BadInput" }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
+        "404": { $ref: "#/components/responses/NoCounter" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /v1/dashboard:
     get:
@@ -128,6 +140,7 @@ paths:
       summary: What the dashboard shows
       description: For the embedded page alone. Its shape may change with any release.
       parameters:
+        - $ref: "#/components/parameters/counter"
         - { name: key, in: query, description: The key to chart. The default is all keys., schema: { type: string } }
         - { name: window, in: query, description: One of the answer's windows., schema: { type: string } }
       responses:
@@ -137,14 +150,36 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [name, windows, window, now, overview, chart]
+                required: [name, counters, windows, window, now, overview, chart]
                 properties:
                   name: { type: string }
+                  counters: { type: array, items: { type: string } }
                   windows: { type: array, items: { type: string } }
                   window: { type: string }
                   now: { type: string, format: date-time }
                   overview: { type: object }
                   chart: { $ref: "#/components/schemas/Series" }
+        "400": { $ref: "#/components/responses/BadInput" }
+        "401": { $ref: "#/components/responses/NoToken" }
+        "403": { $ref: "#/components/responses/OtherOrigin" }
+        "404": { $ref: "#/components/responses/NoCounter" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/counters:
+    get:
+      operationId: getCounters
+      summary: The counters that a request can name
+      responses:
+        "200":
+          description: The names, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [counters]
+                properties:
+                  counters: { type: array, items: { type: string } }
+                  default: { type: string, description: The counter of a request that names none. }
         "400": { $ref: "#/components/responses/BadInput" }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
@@ -161,22 +196,30 @@ paths:
               schema: { type: string }
         "401": { $ref: "#/components/responses/NoToken" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
-  /healthz:
+  /livez:
     get:
-      operationId: getHealth
+      operationId: getAlive
+      summary: Whether the process answers, with or without Redis
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Healthy" }
+        "403": { $ref: "#/components/responses/OtherOrigin" }
+  /readyz:
+    get:
+      operationId: getReady
       summary: Whether Redis answers
       security: []
       responses:
-        "200":
-          description: It does.
-          content:
-            application/json:
-              schema:
-                type: object
-                additionalProperties: false
-                required: [status]
-                properties:
-                  status: { type: string, enum: [ok] }
+        "200": { $ref: "#/components/responses/Healthy" }
+        "403": { $ref: "#/components/responses/OtherOrigin" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: The same as /readyz
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Healthy" }
         "403": { $ref: "#/components/responses/OtherOrigin" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /openapi.yaml:
@@ -204,8 +247,13 @@ paths:
         "403": { $ref: "#/components/responses/OtherOrigin" }
 components:
   securitySchemes:
-    token: { type: http, scheme: bearer }
+    token: { type: http, scheme: bearer, description: "The server's token or, except for /v1/hits, its token for reading." }
   parameters:
+    counter:
+      name: counter
+      in: query
+      description: One of /v1/counters. The default is the server's first --name; with --all alone there is none.
+      schema: { type: string, minLength: 1, maxLength: 128 }
     key:
       name: key
       in: query
@@ -223,6 +271,16 @@ components:
       description: Such as 90s, 5m, 1h or 7d. A multiple of the resolution, up to the retention, that ends with the current slot.
       schema: { type: string, example: 5m }
   responses:
+    Healthy:
+      description: It does.
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [status]
+            properties:
+              status: { type: string, enum: [ok] }
     BadInput:
       description: The request is malformed, or a key, number, time or window is out of range.
       content: &error
@@ -234,7 +292,10 @@ components:
         WWW-Authenticate: { required: true, schema: { type: string } }
       content: *error
     OtherOrigin:
-      description: The request is from a page on another origin or, on a server without a token, its Host is not loopback.
+      description: The request is from a page on another origin, or would count with the token that only reads, or, on a server without a token, its Host is not loopback.
+      content: *error
+    NoCounter:
+      description: The server has no such counter.
       content: *error
     TooMuch:
       description: The body is over a limit.
@@ -245,7 +306,7 @@ components:
         Accept-Encoding: { required: true, schema: { type: string } }
       content: *error
     Unavailable:
-      description: Redis is away, unflushed hits fill the server's memory, or the dashboard has too many charts open.
+      description: Redis is away, unflushed hits fill the server's memory, or too many counters or charts are open.
       headers:
         Retry-After: { required: true, schema: { type: integer } }
       content: *error

@@ -37,6 +37,8 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, aggregator.ErrInvalid), errors.Is(err, aggregator.ErrWindow):
 		return http.StatusBadRequest
+	case errors.Is(err, aggregator.ErrNotFound):
+		return http.StatusNotFound
 	case errors.Is(err, aggregator.ErrUnavailable), errors.Is(err, aggregator.ErrFull), errors.Is(err, aggregator.ErrClosed):
 		return http.StatusServiceUnavailable
 	}

@@ -10,16 +10,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/hitring/hitring/aggregator"
-	"github.com/hitring/hitring/metrics"
 )
 
 // route is what the server does for one path.
 type route struct {
-	method string
-	public bool // it tells nothing of the counts, so it needs no token
-	serve  func(http.ResponseWriter, *http.Request) error
+	method   string
+	public   bool // it tells nothing of the counts, so it needs no token
+	readOnly bool // it changes no count, so the token for reading will do
+	serve    func(http.ResponseWriter, *http.Request) error
+}
+
+func reading(serve func(http.ResponseWriter, *http.Request) error) route {
+	return route{method: http.MethodGet, readOnly: true, serve: serve}
 }
 
 // allowed is the route's Allow header.
@@ -37,25 +39,28 @@ type handler struct {
 	guard  *guard
 }
 
-func newHandler(c *aggregator.Counter, cfg Config) (*handler, error) {
-	guard, err := newGuard(cfg.Token)
+func newHandler(counters Counters, cfg Config) (*handler, error) {
+	guard, err := newGuard(cfg.Token, cfg.ReadToken)
 	if err != nil {
 		return nil, err
 	}
-	scrape, err := metricsHandler(c, cfg.Logger)
+	registry := prometheus.NewRegistry()
+	c, err := newCatalog(counters, registry)
 	if err != nil {
 		return nil, err
 	}
-	api := newAPI(c)
 	routes := map[string]route{
-		"/v1/hits":      {method: http.MethodPost, serve: api.hits},
-		"/v1/count":     {method: http.MethodGet, serve: answer(api.count, "key", "all", "window")},
-		"/v1/series":    {method: http.MethodGet, serve: answer(api.series, "key", "all", "window", "step")},
-		"/v1/top":       {method: http.MethodGet, serve: answer(api.top, "window", "n")},
-		"/v1/servers":   {method: http.MethodGet, serve: answer(api.servers)},
-		"/v1/dashboard": {method: http.MethodGet, serve: answer(newDashboard(api).poll, "key", "window")},
-		"/metrics":      {method: http.MethodGet, serve: scrape},
-		"/healthz":      {method: http.MethodGet, serve: api.health, public: true},
+		"/v1/hits":      {method: http.MethodPost, serve: c.hits},
+		"/v1/count":     reading(ofCounter(c, (*api).count, "key", "all", "window")),
+		"/v1/series":    reading(ofCounter(c, (*api).series, "key", "all", "window", "step")),
+		"/v1/top":       reading(ofCounter(c, (*api).top, "window", "n")),
+		"/v1/servers":   reading(ofCounter(c, (*api).servers)),
+		"/v1/counters":  reading(answer(c.counters)),
+		"/v1/dashboard": reading(answer(c.poll, "key", "window", "counter")),
+		"/metrics":      reading(metricsHandler(registry, cfg.Logger)),
+		"/livez":        {method: http.MethodGet, serve: alive, public: true},
+		"/readyz":       {method: http.MethodGet, serve: c.ready, public: true},
+		"/healthz":      {method: http.MethodGet, serve: c.ready, public: true},
 	}
 	if err := addFiles(routes); err != nil {
 		return nil, err
@@ -85,7 +90,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		return refuse(http.StatusMethodNotAllowed, "%s takes %s, not %.20s", r.URL.Path, route.method, r.Method)
 	}
 	if !route.public {
-		if err := h.guard.checkCaller(w, r); err != nil {
+		if err := h.guard.checkCaller(w, r, route.readOnly); err != nil {
 			return err
 		}
 	}
@@ -98,13 +103,8 @@ func (h *handler) paths() string {
 	return strings.Join(slices.DeleteFunc(paths, func(p string) bool { return strings.HasPrefix(p, "/assets/") }), ", ")
 }
 
-func metricsHandler(c *aggregator.Counter, log *slog.Logger) (func(http.ResponseWriter, *http.Request) error, error) {
-	collector, err := metrics.NewCollector(c, metrics.Options{})
-	if err != nil {
-		return nil, err
-	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+func metricsHandler(registry *prometheus.Registry, log *slog.Logger) func(http.ResponseWriter, *http.Request) error {
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	scrape := promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorHandling: promhttp.ContinueOnError,
 		ErrorLog:      slog.NewLogLogger(log.Handler(), slog.LevelWarn),
@@ -113,5 +113,5 @@ func metricsHandler(c *aggregator.Counter, log *slog.Logger) (func(http.Response
 		confine(w.Header())
 		scrape.ServeHTTP(w, r)
 		return nil
-	}, nil
+	}
 }

@@ -1,5 +1,5 @@
-// Package server is the HTTP face of a Counter: the API that openapi.yaml
-// describes, its metrics, and the dashboard.
+// Package server is the HTTP face of Counters: the API that openapi.yaml
+// describes, their metrics, and the dashboard.
 package server
 
 import (
@@ -38,14 +38,21 @@ type Config struct {
 	// that reads or writes counts.
 	Token string
 
+	// ReadToken, if set, is a second token, which allows only reading.
+	ReadToken string
+
+	// CertFile and KeyFile, if set, are the PEM files with which to serve HTTPS.
+	CertFile, KeyFile string
+
 	// Logger hears of the server's own faults. The default is slog.Default().
 	Logger *slog.Logger
 }
 
-// Server serves one Counter.
+// Server serves Counters.
 type Server struct {
 	listener *net.TCPListener
 	http     *http.Server
+	secure   bool
 	log      *slog.Logger
 }
 
@@ -60,7 +67,7 @@ func Resolve(listen string) (*net.TCPAddr, error) {
 
 // Listen binds the address. A Config that is malformed or unsafe is an
 // aggregator.ErrInvalid.
-func Listen(c *aggregator.Counter, cfg Config) (*Server, error) {
+func Listen(counters Counters, cfg Config) (*Server, error) {
 	cfg.Listen = cmp.Or(cfg.Listen, defaultListen)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	addr, err := Resolve(cfg.Listen)
@@ -70,7 +77,11 @@ func Listen(c *aggregator.Counter, cfg Config) (*Server, error) {
 	if !addr.IP.IsLoopback() && cfg.Token == "" {
 		return nil, fmt.Errorf("%w: %s is open to other machines, so it needs a token", aggregator.ErrInvalid, cfg.Listen)
 	}
-	handler, err := newHandler(c, cfg)
+	secure, err := tlsConfig(cfg)
+	if err != nil {
+		return nil, err
+	}
+	handler, err := newHandler(counters, cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +89,9 @@ func Listen(c *aggregator.Counter, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{listener: listener, log: cfg.Logger, http: &http.Server{
+	return &Server{listener: listener, secure: secure != nil, log: cfg.Logger, http: &http.Server{
 		Handler:           handler,
+		TLSConfig:         secure,
 		ReadHeaderTimeout: readHeaderTimeout,
 		ReadTimeout:       readTimeout,
 		WriteTimeout:      writeTimeout,
@@ -95,14 +107,23 @@ func (s *Server) URL() string {
 	if addr.IP.IsUnspecified() {
 		addr.IP = net.IPv4(127, 0, 0, 1)
 	}
+	if s.secure {
+		return "https://" + addr.String()
+	}
 	return "http://" + addr.String()
 }
 
 // Serve answers requests until ctx ends, and then lets those under way finish.
-// The caller closes the Counter afterwards, which flushes their hits.
+// The caller closes the Counters afterwards, which flushes their hits.
 func (s *Server) Serve(ctx context.Context) error {
 	stopped := make(chan error, 1)
-	go func() { stopped <- s.http.Serve(s.listener) }()
+	go func() {
+		if s.secure {
+			stopped <- s.http.ServeTLS(s.listener, "", "")
+		} else {
+			stopped <- s.http.Serve(s.listener)
+		}
+	}()
 	select {
 	case err := <-stopped:
 		return err

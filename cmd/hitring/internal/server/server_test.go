@@ -24,7 +24,7 @@ func TestListenRefusesAnUnsafeConfig(t *testing.T) {
 		{Listen: "8080"}:                           "host and port",
 		{Listen: "127.0.0.1:0", Token: "s3cret\n"}: "line breaks",
 	} {
-		_, err := Listen(f.counter, cfg)
+		_, err := Listen(f.counters(), cfg)
 		require.ErrorIs(t, err, aggregator.ErrInvalid, cfg.Listen)
 		require.ErrorContains(t, err, cause)
 		require.NotContains(t, err.Error(), "s3cret")
@@ -33,7 +33,7 @@ func TestListenRefusesAnUnsafeConfig(t *testing.T) {
 
 func TestServeFinishesARequestUnderWay(t *testing.T) {
 	f := newFixture(t, aggregator.Config{}, "")
-	s, err := Listen(f.counter, Config{Listen: "127.0.0.1:0", Logger: quiet})
+	s, err := Listen(f.counters(), Config{Listen: "127.0.0.1:0", Logger: quiet})
 	require.NoError(t, err)
 	draining := make(chan struct{})
 	s.http.RegisterOnShutdown(func() { close(draining) })

@@ -10,7 +10,7 @@
  * @typedef {{read: string, settled: string, tiles: Tile[], servers: Server[], missing: number}} Overview
  * @typedef {KeyName & {count: number, spark: number[]}} RankedKey
  * @typedef {{read: string, total: number, keys: RankedKey[]}} Ranking
- * @typedef {{name: string, windows: string[], window: string, key?: KeyName, now: string,
+ * @typedef {{name: string, counters: string[], windows: string[], window: string, key?: KeyName, now: string,
  *   overview: Overview, chart: Series, ranking?: Ranking, ranking_error?: string}} Board
  * @typedef {{status: number, error: string}} Failure A status of 0 is no answer at all.
  */
@@ -49,9 +49,11 @@ export async function fetchBoard(query) {
 /**
  * The fragment holds the view as the query that fetches it, so Back works and a
  * view can be sent to a colleague.
+ * @param {Board} board
  * @param {string} window
  * @param {KeyName} [key]
  */
-export function linkTo(window, key) {
-  return `#window=${window}${key ? `&key=${key.query}` : ""}`;
+export function linkTo(board, window, key) {
+  const counter = board.counters.length > 1 ? `counter=${encodeURIComponent(board.name)}&` : "";
+  return `#${counter}window=${window}${key ? `&key=${key.query}` : ""}`;
 }

@@ -31,8 +31,8 @@ async function poll() {
 
   failure = "status" in answer ? answer : null;
   if (failure?.status === 401) return askForToken();
-  // A link to a view that this counter does not have.
-  if (failure?.status === 400 && location.hash) return location.replace("#");
+  // A link to a counter or a view that this server does not have.
+  if ((failure?.status === 400 || failure?.status === 404) && location.hash) return location.replace("#");
   login.hidden = true;
   let delay = pollMs;
   if (!("status" in answer)) {
@@ -66,6 +66,9 @@ login.addEventListener("submit", (event) => {
   keepToken(tokenInput.value.trim());
   tokenInput.value = "";
   poll();
+});
+find("#counter").addEventListener("change", (event) => {
+  location.hash = `counter=${encodeURIComponent(/** @type {HTMLSelectElement} */ (event.target).value)}`;
 });
 find("#keys").addEventListener("click", () => find("#traffic").scrollIntoView({ block: "nearest" }));
 addEventListener("hashchange", poll);

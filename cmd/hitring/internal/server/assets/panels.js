@@ -9,12 +9,26 @@ import { staleSeconds, stateOf } from "./trust.js";
 
 /** @param {Board} board */
 export function showBoard(board) {
-  setText("#name", board.name);
+  showCounters(board);
   setText("#settled", `Settled up to ${clock(board.overview.settled)}`);
   showTiles(board);
   showTraffic(board);
   showRanking(board);
   showServers(board.overview.servers);
+}
+
+/** @param {Board} board */
+function showCounters(board) {
+  const names = board.counters.includes(board.name) ? board.counters : [board.name, ...board.counters];
+  const choice = /** @type {HTMLSelectElement} */ (find("#counter"));
+  setText("#name", board.name);
+  find("#name").hidden = names.length > 1;
+  choice.hidden = names.length === 1;
+  setList("#counter", "#option", names, String, (option, name) => {
+    if (option.textContent !== name) option.textContent = name;
+  });
+  // Setting it again would move the highlight in a list that is open.
+  if (choice.value !== board.name) choice.value = board.name;
 }
 
 /** @param {Board} board */
@@ -42,13 +56,13 @@ function showTraffic(board) {
   setText("#subject", board.key?.label ?? "All keys");
   find("#subject").classList.toggle("label", Boolean(board.key));
   find("#all-keys").hidden = !board.key;
-  find("#all-keys").setAttribute("href", linkTo(board.window));
+  find("#all-keys").setAttribute("href", linkTo(board, board.window));
   const sum = counts.reduce((a, b) => a + b, 0);
   setText("#summary", `${counted(sum, "hit")} in the last ${board.window} · peak ${whole(Math.max(...counts))} per ${step}`);
   setText("#unit", `hits per ${step}`);
   setList("#picker", "#window", board.windows, String, (link, window) => {
     setText("span", window, link);
-    link.setAttribute("href", linkTo(window, board.key));
+    link.setAttribute("href", linkTo(board, window, board.key));
     setCurrent(link, window === board.window);
   });
   showChart(board.chart);
@@ -67,7 +81,7 @@ function showRanking(board) {
   const total = Math.max(ranking?.total ?? 0, keys.reduce((sum, key) => sum + key.count, 0));
   setList("#keys", "#key", keys, (key) => key.query, (row, key) => {
     const link = find("a", row);
-    link.setAttribute("href", linkTo(board.window, key));
+    link.setAttribute("href", linkTo(board, board.window, key));
     link.title = key.label;
     link.style.setProperty("--share", String(key.count / keys[0].count));
     setCurrent(link, key.query === board.key?.query);
