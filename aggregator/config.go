@@ -6,8 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/hitring/hitring/internal/engine"
-	"github.com/hitring/hitring/internal/ring"
+	"github.com/hitring/hitring/internal/level"
 )
 
 const (
@@ -21,9 +20,15 @@ type Config struct {
 	// different names share nothing.
 	Name string
 
-	// Retention is the longest window: a multiple of Resolution, up to 86,400
-	// times it. The default is an hour. Servers may differ, and Redis keeps the
-	// longest.
+	// Prefix goes before every Redis key, for a Redis that is shared or whose ACL
+	// demands one. It has no braces or spaces. Counters under different prefixes
+	// share nothing.
+	Prefix string
+
+	// Retention is the longest window, up to 400 days or 86,400 slots. The default
+	// is an hour. Servers may differ, and Redis keeps the longest. Above an hour,
+	// hits are also kept in wider slots, so that a long window costs no more to
+	// read than a short one.
 	Retention time.Duration
 
 	// Resolution is the width of a slot: time.Second, which is the default,
@@ -46,26 +51,43 @@ type Config struct {
 	TestClock func() time.Time
 }
 
-func (c Config) withDefaults() engine.Config {
+// Option tells Open and List where to look.
+type Option func(*Config)
+
+// WithPrefix is for counters that have a Config.Prefix.
+func WithPrefix(prefix string) Option { return func(c *Config) { c.Prefix = prefix } }
+
+func configOf(name string, opts []Option) Config {
+	c := Config{Name: name}
+	for _, apply := range opts {
+		apply(&c)
+	}
+	return c.withDefaults()
+}
+
+func (c Config) withDefaults() Config {
 	c.Retention = cmp.Or(c.Retention, time.Hour)
 	c.Resolution = cmp.Or(c.Resolution, time.Second)
 	c.FlushInterval = cmp.Or(c.FlushInterval, time.Second)
 	c.MaxMemory = cmp.Or(c.MaxMemory, 64<<20)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	return engine.Config(c)
+	return c
 }
 
-func checkConfig(c engine.Config) error {
+func (c Config) check() error {
 	switch {
 	case c.Resolution != time.Second && c.Resolution != time.Minute && c.Resolution != time.Hour:
 		return fmt.Errorf("%w: Resolution is %v, and must be a second, a minute or an hour", ErrInvalid, c.Resolution)
-	case c.Retention < 0 || c.Retention%c.Resolution != 0 || c.Retention/c.Resolution > ring.MaxSlots:
-		return fmt.Errorf("%w: Retention is %v, and must be 1 to %d times the Resolution, %v",
-			ErrInvalid, c.Retention, ring.MaxSlots, c.Resolution)
+	case c.Retention < 0 || c.Retention%c.Resolution != 0 || c.Retention > max(level.MaxRetention, level.MaxBaseSlots*c.Resolution):
+		return fmt.Errorf("%w: Retention is %v, and must be a multiple of the Resolution, %v, up to 400 days or %d times it",
+			ErrInvalid, c.Retention, c.Resolution, level.MaxBaseSlots)
 	case c.FlushInterval < minFlushInterval || c.FlushInterval > maxFlushInterval:
 		return fmt.Errorf("%w: FlushInterval is %v, and must be from %v to %v", ErrInvalid, c.FlushInterval, minFlushInterval, maxFlushInterval)
 	case c.MaxMemory < minMemory:
 		return fmt.Errorf("%w: MaxMemory is %d, and must be at least %d", ErrInvalid, c.MaxMemory, minMemory)
+	}
+	if _, err := level.For(c.Resolution, c.Retention).Window(c.Retention); err != nil {
+		return fmt.Errorf("%w: Retention is too fine: %w", ErrInvalid, err)
 	}
 	return nil
 }

@@ -3,13 +3,16 @@ package aggregator
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/hitring/hitring/internal/engine"
+	"github.com/hitring/hitring/internal/errs"
+	"github.com/hitring/hitring/internal/level"
+	"github.com/hitring/hitring/internal/membership"
 	"github.com/hitring/hitring/store"
 )
 
@@ -21,24 +24,29 @@ type Info struct {
 }
 
 // List returns the counters in Redis, by name.
-func List(ctx context.Context, rdb redis.UniversalClient) ([]Info, error) {
-	counters, err := engine.Await(ctx, func(ctx context.Context) (map[string]store.Settings, error) {
-		return store.List(ctx, rdb)
-	})
+func List(ctx context.Context, rdb redis.UniversalClient, opts ...Option) ([]Info, error) {
+	prefix := configOf("", opts).Prefix
+	if err := store.CheckClient(rdb, prefix); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	var counters map[string]store.Settings
+	err := errs.Await(ctx, func() (err error) { counters, err = store.List(ctx, rdb, prefix); return err })
 	if err != nil {
 		return nil, err
 	}
 	infos := make([]Info, 0, len(counters))
 	for _, name := range slices.Sorted(maps.Keys(counters)) {
-		infos = append(infos, Info{Name: name, Resolution: counters[name].Resolution, Retention: counters[name].Retention})
+		settings := counters[name]
+		infos = append(infos, infoOf(name, &settings.Layout))
 	}
 	return infos, nil
 }
 
 // Info returns the name and settings that this Counter works with.
-func (c *Counter) Info() Info {
-	cfg := c.engine().Config()
-	return Info{Name: cfg.Name, Resolution: cfg.Resolution, Retention: cfg.Retention}
+func (c *Counter) Info() Info { return infoOf(c.node().Store().Name(), c.node().Layout()) }
+
+func infoOf(name string, y *level.Layout) Info {
+	return Info{Name: name, Resolution: y.Step(level.Base), Retention: y.Retention()}
 }
 
 // Server is one writer of a counter, as it last reported itself.
@@ -58,7 +66,7 @@ type Server struct {
 // once; one that fell silent stays listed for five minutes after it is taken
 // for dead.
 func (c *Counter) Servers(ctx context.Context) ([]Server, error) {
-	entries, err := c.engine().Servers(ctx)
+	entries, err := c.registry(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +74,8 @@ func (c *Counter) Servers(ctx context.Context) ([]Server, error) {
 	servers := make([]Server, len(entries))
 	for i, s := range entries {
 		servers[i] = Server{
-			ID: s.ID, Host: s.Host, Self: s.ID == c.engine().ID(), Live: s.LiveAt(now),
-			Seen: s.Seen, Flushed: s.Through, Lag: max(0, now.Sub(s.Through)),
+			ID: s.ID, Host: s.Host, Self: s.ID == c.node().Store().Writer(), Live: s.LiveAt(now),
+			Seen: s.Seen, Flushed: s.FlushedUntil, Lag: max(0, now.Sub(s.FlushedUntil)),
 			FlushInterval: s.FlushInterval, Retention: s.Retention,
 		}
 	}
@@ -79,14 +87,24 @@ func (c *Counter) Servers(ctx context.Context) ([]Server, error) {
 // all its hits. What lies before it changes only by AddAt, Reset or Refund, by
 // Redis losing data, or by a server's return after it was taken for dead.
 func (c *Counter) Settled(ctx context.Context) (time.Time, error) {
-	e := c.engine()
-	if _, err := e.Ready(ctx); err != nil {
+	if _, err := c.node().Ready(ctx); err != nil {
 		return time.Time{}, err
 	}
-	asked := e.Now()
-	servers, err := e.Servers(ctx)
+	asked := c.Now()
+	servers, err := c.registry(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
-	return e.Clock().Start(e.Settled(servers, asked)), nil
+	return c.clock().Start(c.clock().SlotAt(membership.Settled(servers, asked))), nil
+}
+
+func (c *Counter) registry(ctx context.Context) ([]store.Server, error) {
+	if _, err := c.node().Ready(ctx); err != nil {
+		return nil, err
+	}
+	var servers []store.Server
+	if err := errs.Await(ctx, func() (err error) { servers, err = c.node().Store().Servers(ctx, nil); return err }); err != nil {
+		return nil, err
+	}
+	return servers, nil
 }

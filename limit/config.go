@@ -2,19 +2,29 @@ package limit
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/hitring/hitring/aggregator"
-	"github.com/hitring/hitring/internal/engine"
-	"github.com/hitring/hitring/internal/ring"
+	"github.com/hitring/hitring/internal/clock"
+	"github.com/hitring/hitring/internal/level"
+	"github.com/hitring/hitring/internal/node"
 )
 
-// Rule allows a key at most Max hits, from 1 to 2^40, in any Window.
-type Rule struct {
-	Max    int64
-	Window time.Duration
-}
+const (
+	// MaxRules is the most rules that a Limiter may have.
+	MaxRules = 32
+
+	defaultTimeout = time.Second
+
+	// startTimeout is how long after a Counter's start the default Timeout begins to
+	// hold. Connecting to a far cluster takes a dozen round trips.
+	startTimeout = 5 * time.Second
+
+	// longRule is the window above which a rule has its counter keep minutes too.
+	longRule = 10 * time.Minute
+)
 
 // Policy says how to decide while Redis is away.
 type Policy int
@@ -40,39 +50,61 @@ type Config struct {
 	// OnOutage decides when Redis fails or is slower than Timeout.
 	OnOutage Policy
 
-	// Timeout is the longest wait for Redis. The default is 100 ms.
+	// Timeout is the longest wait for an answer from Redis. The default is 1 s, or
+	// until the Counter is 5 s old if that is later.
 	Timeout time.Duration
+
+	// Observe hears the outcome of each call, or of its Ask in AllowAll, just before
+	// the caller does. It is called from many goroutines.
+	Observe func(ctx context.Context, key string, d Decision, err error)
 }
 
-// rule is a Rule in the engine's terms.
-type rule struct {
-	Rule
-	slots int64
-}
-
-func (cfg Config) limiter(e *engine.Engine) (*Limiter, error) {
-	l := &Limiter{engine: e, policy: cfg.OnOutage, timeout: cmp.Or(cfg.Timeout, 100*time.Millisecond), most: ring.MaxAdd}
+func (cfg Config) check() error {
 	switch {
-	case len(cfg.Rules) == 0:
-		return nil, fmt.Errorf("%w: Rules is empty", aggregator.ErrInvalid)
+	case len(cfg.Rules) == 0 || len(cfg.Rules) > MaxRules:
+		return fmt.Errorf("%w: Rules has %d rules, and must have 1 to %d", aggregator.ErrInvalid, len(cfg.Rules), MaxRules)
 	case !(cfg.Slack >= 0 && cfg.Slack <= 1): // NaN too
-		return nil, fmt.Errorf("%w: Slack is %v, and must be from 0 to 1", aggregator.ErrInvalid, cfg.Slack)
+		return fmt.Errorf("%w: Slack is %v, and must be from 0 to 1", aggregator.ErrInvalid, cfg.Slack)
 	case cfg.OnOutage < Share || cfg.OnOutage > Deny:
-		return nil, fmt.Errorf("%w: OnOutage is %d, and must be Share, Admit or Deny", aggregator.ErrInvalid, cfg.OnOutage)
+		return fmt.Errorf("%w: OnOutage is %d, and must be Share, Admit or Deny", aggregator.ErrInvalid, cfg.OnOutage)
 	case cfg.Timeout < 0:
-		return nil, fmt.Errorf("%w: Timeout is %v, and must not be negative", aggregator.ErrInvalid, cfg.Timeout)
+		return fmt.Errorf("%w: Timeout is %v, and must not be negative", aggregator.ErrInvalid, cfg.Timeout)
 	}
+	return nil
+}
+
+// New returns a Limiter that keeps its counts in c. Limiters on one counter see
+// each other's hits on the same key. From now on this server is among those that
+// divide the Slack, and what remains in an outage.
+//
+// A Limiter holds nothing that needs closing, and is cheap enough to make for each
+// customer's plan or billing date.
+func New(c *aggregator.Counter, cfg Config) (*Limiter, error) {
+	if c == nil {
+		return nil, fmt.Errorf("%w: the Counter is nil", aggregator.ErrInvalid)
+	}
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	n := (*node.Node)(c)
+	rules := make([]rule, len(cfg.Rules))
+	var longest time.Duration
 	for i, r := range cfg.Rules {
-		if r.Max < 1 || r.Max > ring.MaxAdd {
-			return nil, fmt.Errorf("%w: Rules[%d].Max is %d, and must be from 1 to 2^40", aggregator.ErrInvalid, i, r.Max)
+		var err error
+		if rules[i], err = compile(n, r); err != nil {
+			return nil, fmt.Errorf("Rules[%d]%w", i, err) //nolint:staticcheck // it begins with a field's name
 		}
-		slots, err := e.Slots(r.Window)
-		if err != nil {
-			return nil, fmt.Errorf("the Window of Rules[%d]: %w", i, err)
+		if length := cmp.Or(r.Window, periods[r.Per].longest); length > longRule && n.Layout().Step(level.Base) < time.Minute {
+			longest = max(longest, length)
 		}
-		l.rules = append(l.rules, rule{Rule: r, slots: slots})
-		l.window, l.most = max(l.window, slots), min(l.most, r.Max)
 	}
-	l.slack = int64(cfg.Slack * float64(l.most))
+	for _, r := range rules {
+		if r.short() {
+			n.Buffer().KeepFine(r.steps/clock.Ticks + 1)
+		}
+	}
+	desk := n.Limit(longest, func() node.Limits { return newDesk(n) }).(*desk)
+	l := newLimiter(desk, rules, cfg)
+	l.slack = int64(cfg.Slack * float64(l.smallest.Max))
 	return l, nil
 }

@@ -24,7 +24,6 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		mention string
 	}{
 		"no rules":               {limit.Config{}, aggregator.ErrInvalid, "Rules"},
-		"zero Max":               {second(0, time.Minute), aggregator.ErrInvalid, "Rules[1].Max"},
 		"negative Max":           {second(-1, time.Minute), aggregator.ErrInvalid, "Rules[1].Max"},
 		"huge Max":               {second(1<<40+1, time.Minute), aggregator.ErrInvalid, "Rules[1].Max"},
 		"no Window":              {second(5, 0), aggregator.ErrWindow, "Rules[1]"},

@@ -3,16 +3,15 @@ package limit
 import (
 	"time"
 
-	"github.com/hitring/hitring/internal/engine"
+	"github.com/hitring/hitring/internal/clock"
 )
 
-// outageRetry is the wait after a refusal that only the outage caused.
-const outageRetry = time.Second
-
-// Decision is the answer to one call of Allow.
+// Decision is the answer to one call of Allow, or to one Ask of AllowAll.
 type Decision struct {
 	Allowed  bool
 	Degraded bool // it was made by OnOutage, without Redis
+
+	refuses bool // by itself, and not only because another Ask did
 
 	// Rule is the one that binds: for a refusal the one with the longest wait,
 	// and otherwise the one with the least room.
@@ -21,101 +20,57 @@ type Decision struct {
 	// Remaining is the room left under Rule, after any hits just admitted.
 	Remaining int64
 
-	// ResetAt is, for a refusal, when the same call can pass. Otherwise it is
-	// when Remaining next grows. It is on the Counter's clock.
+	// ResetAt is, for a refusal, when the same call can pass. Otherwise it is a time
+	// by which Remaining will have grown. It is on the Counter's clock.
 	ResetAt time.Time
 
 	// RetryAfter is the time until a refusal's ResetAt, and 0 if Allowed.
 	RetryAfter time.Duration
 
-	limiter *Limiter
-	counted int64
-	receipt engine.Receipt
+	// Latency is how long the call waited for Redis. It is 0 if memory decided.
+	Latency time.Duration
+
+	admission admission
 }
 
-// judge sets d to the verdict on n more hits.
-func (l *Limiter) judge(d *Decision, t engine.Tally, n int64) {
-	var (
-		binding     *rule
-		room, reset int64
-		allowed     = true
-	)
+// verdict is what a key's usage says of n more hits.
+type verdict struct {
+	allowed bool
+	rule    *rule
+	room    int64 // before them
+	oldest  int64 // the tick of the hit that the rule's reset waits for
+	reset   int64 // a tick
+}
+
+// judge leaves out so many of the newest hits, which are reserved and not decided.
+func (l *Limiter) judge(u *usage, now, n, reserved int64) (v verdict) {
+	v.allowed = true
 	for i := range l.rules {
 		r := &l.rules[i]
-		left := r.Max - t.Since(r.first(t))
-		if short := max(n, 1) - left; short > 0 {
-			if frees := r.frees(t, short); allowed || frees > reset {
-				allowed, binding, room, reset = false, r, left, frees
+		first := r.first(now)
+		room := r.Max - max(0, u.since(first)-reserved)
+		if short := max(n, 1) - room; short > 0 {
+			oldest := u.reach(first, short, now)
+			if reset := r.leaves(oldest, now); v.allowed || reset > v.reset {
+				v = verdict{false, r, room, oldest, reset}
 			}
-		} else if allowed && (binding == nil || left < room) {
-			binding, room = r, left
+		} else if v.allowed && (v.rule == nil || room < v.room) {
+			v.rule, v.room, v.oldest = r, room, first
 		}
 	}
-	if allowed {
-		room, reset = room-n, binding.frees(t, 1)
+	if v.allowed {
+		v.reset = v.rule.leaves(u.reach(v.oldest, 1, now), now)
 	}
-	d.Allowed, d.Rule, d.Remaining, d.RetryAfter = allowed, binding.Rule, max(0, room), 0
-	d.ResetAt = l.engine.Clock().Start(reset)
-	if !allowed {
-		d.RetryAfter = time.Duration(max(0, d.ResetAt.UnixNano()-t.Now()))
-	}
+	return v
 }
 
-func (r *rule) first(t engine.Tally) int64 { return t.Slot - r.slots + 1 }
-
-// frees returns the slot at whose start that many hits have left the window.
-func (r *rule) frees(t engine.Tally, hits int64) int64 {
-	slot, ok := t.Reach(r.first(t), hits)
-	if !ok {
-		slot = t.Slot
+// set fills in a Decision on n hits, all but its admission.
+func (d *Decision) set(v *verdict, n int64, c *clock.Clock) {
+	d.Allowed, d.refuses, d.Rule, d.ResetAt, d.RetryAfter = v.allowed, !v.allowed, v.rule.Rule, c.TickStart(v.reset), 0
+	if v.allowed {
+		d.Remaining = v.room - n
+		return
 	}
-	return slot + r.slots
-}
-
-// byPolicy decides while Redis is away, and counts what it admits for backfill.
-func (l *Limiter) byPolicy(t engine.Tally, n int64) Decision {
-	d := Decision{Degraded: true}
-	l.judge(&d, t, n)
-	switch {
-	case l.policy == Admit:
-		d.Allowed, d.RetryAfter = true, 0
-	case !d.Allowed:
-	case l.policy == Deny:
-		d.refuseForOutage(t)
-	default:
-		l.applyShare(&d, t, n)
-	}
-	if d.Allowed && n > 0 {
-		var counted bool
-		if d.receipt, counted = t.Admit(n, true); counted {
-			d.limiter, d.counted = l, n
-		} else if l.policy != Admit {
-			d.refuseForOutage(t) // a hit that cannot be counted would be a way past the limit
-		}
-	}
-	return d
-}
-
-// applyShare holds an admission to this server's part of each rule.
-func (l *Limiter) applyShare(d *Decision, t engine.Tally, n int64) {
-	servers := l.engine.Limiters()
-	for i := range l.rules {
-		r := &l.rules[i]
-		mine := t.BlindSince(r.first(t))
-		remained := r.Max - (t.Since(r.first(t)) - mine)
-		room := (remained+servers-1)/servers - mine
-		if room < max(n, 1) {
-			d.Rule = r.Rule
-			d.refuseForOutage(t)
-			return
-		}
-		if room-n < d.Remaining {
-			d.Rule, d.Remaining = r.Rule, room-n
-		}
-	}
-}
-
-func (d *Decision) refuseForOutage(t engine.Tally) {
-	d.Allowed, d.Remaining, d.RetryAfter = false, 0, outageRetry
-	d.ResetAt = time.Unix(0, t.Now()).Add(outageRetry)
+	now, _ := c.Read()
+	d.Remaining, d.RetryAfter = max(0, v.room), time.Duration(max(0, d.ResetAt.UnixNano()-now))
 }

@@ -69,9 +69,10 @@ func TestCoarseResolution(t *testing.T) {
 	s := f.add(aggregator.Config{Resolution: time.Hour, Retention: day.Window}, limit.Config{Rules: []limit.Rule{day}})
 	f.set(90 * time.Minute)
 	require.True(t, s.allow(2).Allowed)
-	f.set(25*time.Hour - time.Minute)
-	assert.Equal(t, verdict{false, day, 0, 25 * time.Hour, time.Minute}, verdictOf(s.allow(1)))
-	f.set(25 * time.Hour)
+	leaves := 90*time.Minute + day.Window // the window slides by the minute, though slots are hours
+	f.set(leaves - time.Minute)
+	assert.Equal(t, verdict{false, day, 0, leaves, time.Minute}, verdictOf(s.allow(1)))
+	f.set(leaves)
 	assert.True(t, s.allow(2).Allowed)
 }
 
@@ -117,7 +118,10 @@ func TestAnErrorCountsNothing(t *testing.T) {
 		assert.Zero(t, d)
 	}
 	fails(t.Context(), key, -1, aggregator.ErrInvalid)
-	fails(t.Context(), key, 6, aggregator.ErrInvalid)
+	d, err := s.Allow(t.Context(), key, 6)
+	require.ErrorIs(t, err, aggregator.ErrInvalid)
+	require.ErrorIs(t, err, limit.ErrTooLarge)
+	assert.Equal(t, verdict{rule: limit.Rule{Max: 5, Window: time.Second}}, verdict{allowed: d.Allowed, rule: d.Rule})
 	fails(t.Context(), "", 1, aggregator.ErrInvalid)
 	fails(t.Context(), strings.Repeat("k", 1025), 1, aggregator.ErrInvalid)
 	ended, cancel := context.WithCancel(t.Context())

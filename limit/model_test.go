@@ -3,6 +3,7 @@ package limit_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"sort"
 	"testing"
 	"time"
 
@@ -11,52 +12,56 @@ import (
 	"github.com/hitring/hitring/limit"
 )
 
-// admission is one line of a plain list that does a limiter's job.
+// admission is one line of a plain list that does a limiter's job. Its time is in
+// ticks, sixtieths of a second.
 type admission struct {
-	second, n int64
-	server    *server
-	decision  limit.Decision
+	tick, n  int64
+	server   *server
+	decision limit.Decision
 }
 
 type list []admission
 
-func (l list) room(r limit.Rule, second int64) int64 {
-	room := r.Max
+func (l list) room(r limit.Rule, tick int64) int64 {
+	room, step := r.Max, int64(60)
+	if r.Window < time.Minute {
+		step = 1
+	}
 	for _, a := range l {
-		if a.second > second-int64(r.Window/time.Second) {
+		if tick/step-a.tick/step < 60*int64(r.Window/time.Second)/step {
 			room -= a.n
 		}
 	}
 	return room
 }
 
-func (l list) leastRoom(rules []limit.Rule, second int64) int64 {
+func (l list) leastRoom(rules []limit.Rule, tick int64) int64 {
 	least := rules[0].Max
 	for _, r := range rules {
-		least = min(least, l.room(r, second))
+		least = min(least, l.room(r, tick))
 	}
 	return least
 }
 
-// passesAt returns the first second, from the given one on, with room for n hits.
-func (l list) passesAt(rules []limit.Rule, second, n int64) int64 {
-	for l.leastRoom(rules, second) < max(n, 1) {
-		second++
-	}
-	return second
+// passesAt returns the first tick, from the given one on, with room for n hits.
+func (l list) passesAt(rules []limit.Rule, tick, n int64) int64 {
+	return tick + int64(sort.Search(1<<30, func(later int) bool { return l.leastRoom(rules, tick+int64(later)) >= max(n, 1) }))
 }
 
 func randomRules(rng *rand.Rand) (rules []limit.Rule) {
 	for range 1 + rng.IntN(3) {
-		rules = append(rules, limit.Rule{Max: 4 + rng.Int64N(30), Window: time.Duration(1+rng.IntN(130)) * time.Second})
+		longest := []int{3, 130, 130, 1500}[rng.IntN(4)]
+		rules = append(rules, limit.Rule{Max: 4 + rng.Int64N(30), Window: time.Duration(1+rng.IntN(longest)) * time.Second})
 	}
 	return rules
 }
 
-func (f *fleet) second() int64 { return int64(f.now().Sub(epoch) / time.Second) }
+func tickOf(t time.Time) int64 { return int64(t.Sub(epoch) * 60 / time.Second) }
+
+func (f *fleet) tick() int64 { return tickOf(f.now()) }
 
 func TestExactDecisionsMatchAPlainList(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			rules := randomRules(rng)
@@ -80,7 +85,7 @@ func TestExactDecisionsMatchAPlainList(t *testing.T) {
 					f.advance(time.Second)
 				}
 
-				now, d := f.second(), s.allow(n)
+				now, d := f.tick(), s.allow(n)
 				passesAt := admitted.passesAt(rules, now, n)
 				require.Equal(t, passesAt == now, d.Allowed, "step %d", step)
 				if d.Allowed {
@@ -89,14 +94,14 @@ func TestExactDecisionsMatchAPlainList(t *testing.T) {
 					continue
 				}
 				// A refusal from memory may lack the last second's hits on other servers.
-				require.LessOrEqual(t, d.ResetAt.Unix(), epoch.Unix()+passesAt, "step %d", step)
+				require.LessOrEqual(t, tickOf(d.ResetAt), passesAt, "step %d", step)
 				require.Equal(t, d.ResetAt.Sub(f.now()), d.RetryAfter, "step %d", step)
 				f.advance(time.Second)
-				if d, now = s.allow(0), f.second(); !d.Allowed {
-					require.Equal(t, epoch.Unix()+admitted.passesAt(rules, now, 0), d.ResetAt.Unix(), "step %d", step)
+				if d, now = s.allow(0), f.tick(); !d.Allowed {
+					require.Equal(t, admitted.passesAt(rules, now, 0), tickOf(d.ResetAt), "step %d", step)
 				}
 			}
-			require.Equal(t, -admitted.room(limit.Rule{Window: time.Minute}, f.second()), f.stored())
+			require.Equal(t, -admitted.room(limit.Rule{Window: time.Minute}, f.tick()), f.stored())
 		})
 	}
 }
@@ -117,12 +122,12 @@ func TestSlackStaysWithinItsBoundOfAPlainList(t *testing.T) {
 			if rng.IntN(10) == 0 {
 				f.advance(time.Duration(rng.Int64N(int64(8 * time.Second))))
 			}
-			now, n := f.second(), 1+rng.Int64N(3)
+			now, n := f.tick(), 1+rng.Int64N(3)
 			if !f.servers[rng.IntN(3)].allow(n).Allowed {
 				require.Less(t, admitted.leastRoom(rules, now), n, "seed %d, step %d: refused with room", seed, step)
 				continue
 			}
-			admitted = append(admitted, admission{second: now, n: n})
+			admitted = append(admitted, admission{tick: now, n: n})
 			for _, r := range rules {
 				require.LessOrEqual(t, float64(-admitted.room(r, now)), slack*float64(r.Max), "seed %d, step %d", seed, step)
 			}
@@ -130,7 +135,7 @@ func TestSlackStaysWithinItsBoundOfAPlainList(t *testing.T) {
 				overshoots++
 			}
 		}
-		require.Equal(t, -admitted.room(limit.Rule{Window: time.Minute}, f.second()), f.stored(), "seed %d", seed)
+		require.Equal(t, -admitted.room(limit.Rule{Window: time.Minute}, f.tick()), f.stored(), "seed %d", seed)
 	}
 	require.Positive(t, overshoots, "no run used the slack")
 }

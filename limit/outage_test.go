@@ -187,50 +187,42 @@ func TestACallWhoseContextEndsIsNotCounted(t *testing.T) {
 	}
 }
 
-// decidesWithoutWaiting fails unless a limiter whose Timeout would outlast the test answers by policy.
-func (s *server) decidesWithoutWaiting() {
-	s.t.Helper()
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
-	defer cancel()
-	d, err := s.limiter(limit.Config{Rules: perMinute(1000), Timeout: time.Hour}).Allow(ctx, key, 1)
-	require.NoError(s.t, err)
-	require.True(s.t, d.Degraded, "it waited for Redis")
+// degraded makes a call that has to be decided by policy, and returns how long it waited.
+func degraded(t *testing.T, l *limit.Limiter) time.Duration {
+	t.Helper()
+	d, err := l.Allow(t.Context(), key, 1)
+	require.NoError(t, err)
+	require.True(t, d.Degraded)
+	return d.Latency
 }
 
-func (s *server) timeOut() {
-	s.t.Helper()
-	d, err := s.limiter(limit.Config{Rules: perMinute(1000), Timeout: hasty}).Allow(s.t.Context(), key, 1)
-	require.NoError(s.t, err)
-	require.True(s.t, d.Degraded)
-}
-
-func TestOnlyTheFirstCallWaitsForASilentRedis(t *testing.T) {
-	f := newFleet(t, 1, limit.Config{Rules: perMinute(1000)})
-	f.introduce()
-	s := f.servers[0]
-	release := s.stall(stalls["request late"], func() {})
-	s.timeOut()
-	for range 50 {
-		s.decidesWithoutWaiting()
+func TestOnlyTheFirstCallWaitsForASilentOrSlowRedis(t *testing.T) {
+	const timeout = 200 * time.Millisecond
+	for _, slow := range []bool{false, true} {
+		f := newFleet(t, 1, limit.Config{Rules: perMinute(1000)})
+		f.introduce()
+		s := f.servers[0]
+		l := s.limiter(limit.Config{Rules: perMinute(1000), Timeout: timeout})
+		release := s.stall(stalls["request late"], func() {})
+		if slow {
+			s.link.set(stalls["reply late"](func() { time.Sleep(timeout * 3 / 2) }))
+		}
+		assert.GreaterOrEqual(t, degraded(t, l), timeout)
+		if slow {
+			f.flush() // Redis has answered, but never in time
+		}
+		time.Sleep(timeout / 4) // the round trip began a little after the call
+		for range 50 {
+			require.Less(t, degraded(t, l), timeout, "it waited for Redis")
+		}
+		s.link.restore()
+		release()
+		require.Eventually(t, func() bool {
+			d, err := l.Allow(t.Context(), key, 0)
+			return err == nil && !d.Degraded
+		}, patience, poll, "it notices by itself that Redis is back")
+		assert.EqualValues(t, 51, f.stored())
 	}
-	s.link.restore()
-	release()
-	require.Eventually(t, func() bool {
-		d, err := s.Allow(t.Context(), key, 0)
-		return err == nil && !d.Degraded
-	}, patience, poll, "it notices by itself that Redis is back")
-	assert.EqualValues(t, 51, f.stored())
-}
-
-func TestOnlyTheFirstCallWaitsForASlowRedis(t *testing.T) {
-	f := newFleet(t, 1, limit.Config{Rules: perMinute(1000)})
-	f.introduce()
-	s := f.servers[0]
-	s.link.set(stalls["reply late"](func() { time.Sleep(3 * hasty) }))
-	s.timeOut()
-	f.flush() // Redis has answered, but never in time
-	s.decidesWithoutWaiting()
-	s.reconnect()
 }
 
 func TestABrokenBucketIsNoOutageForOtherKeys(t *testing.T) {

@@ -35,7 +35,6 @@ func TestRefundAfterTheWindowMakesNoRoom(t *testing.T) {
 	}
 }
 
-// The extra room that Refund warns of stays in the slot of the admission.
 func TestRefundAfterAResetLeavesLaterSlotsAlone(t *testing.T) {
 	f := newFleet(t, 2, limit.Config{Rules: perMinute(5)})
 	s := f.servers[0]
@@ -70,10 +69,10 @@ func TestRefundTakesOnlyWhatWasAdmitted(t *testing.T) {
 }
 
 func TestStatsAccountForTakeBacks(t *testing.T) {
-	f := newFleet(t, 1, limit.Config{Rules: perMinute(10)})
+	f := newFleet(t, 2, limit.Config{Rules: perMinute(13)})
 	s := f.servers[0]
 	admission := s.allow(8)
-	f.advance(5 * time.Second) // so that the refusal comes from Redis
+	f.servers[1].allow(1) // so that the refusal comes from Redis
 	require.False(t, s.allow(5).Allowed)
 	require.NoError(t, s.Refund(admission, 2))
 	f.flush()

@@ -25,11 +25,11 @@ type Ring struct {
 	size  int64 // the window, in seconds
 
 	mu        sync.Mutex
-	tip       ring.Tip
+	live      ring.Live
 	slots     ring.Slots
 	newest    int64 // the latest second seen
 	forgotten int64 // the latest second whose hits were recycled
-	live      bool  // Hit has tied the ring to the real clock
+	realTime  bool  // Hit has tied the ring to the real clock
 	refused   int64
 }
 
@@ -58,7 +58,7 @@ func seconds(window time.Duration, most int64) (int64, error) {
 
 // Hit counts one hit now.
 func (r *Ring) Hit() {
-	if !r.tip.TryAdd(r.clock.Slot(), 1) {
+	if !r.live.TryAdd(r.clock.Slot(), 1) {
 		r.hitWithLock()
 	}
 }
@@ -66,14 +66,14 @@ func (r *Ring) Hit() {
 func (r *Ring) hitWithLock() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.live = true
+	r.realTime = true
 	_, second := r.clock.Read()
 	if !r.advanceLocked(second) {
 		r.refused = ring.Plus(r.refused, 1)
 		return
 	}
-	for !r.tip.Add(second, 1) {
-		r.slots.Add(r.tip.Take())
+	for !r.live.Add(second, 1) {
+		r.slots.Add(r.live.Take())
 	}
 }
 
@@ -90,7 +90,7 @@ func (r *Ring) AddAt(n int64, t time.Time) error {
 	defer r.mu.Unlock()
 	var err error
 	switch {
-	case r.live && time.Until(t) > ring.Lead*time.Second:
+	case r.realTime && time.Until(t) > ring.Lead*time.Second:
 		err = fmt.Errorf("hitring: %v is over %d s ahead of the clock", t, ring.Lead)
 	case !r.advanceLocked(t.Unix()):
 		err = fmt.Errorf("hitring: %v is too late for a ring of %d s that has seen %v", t, r.size, time.Unix(r.newest, 0))
@@ -136,7 +136,7 @@ func (r *Ring) count(window time.Duration, last int64) (int64, error) {
 	if first <= r.forgotten {
 		return 0, fmt.Errorf("hitring: the window starts at %v, but the ring has moved on to %v", time.Unix(first, 0), time.Unix(r.newest, 0))
 	}
-	return ring.Plus(r.slots.Sum(first, last), r.tip.Sum(first, last)), nil
+	return ring.Plus(r.slots.Sum(first, last), r.live.Sum(first, last)), nil
 }
 
 // Refused returns how many hits were turned away for their time.

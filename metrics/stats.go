@@ -62,6 +62,18 @@ var statSeries = []struct {
 		prometheus.GaugeValue, func(s aggregator.Stats) float64 { return s.ClockOffset.Seconds() },
 	},
 	{
+		"hitring_degraded_decisions_total", "Decisions that this server's limiters made without Redis.",
+		prometheus.CounterValue, func(s aggregator.Stats) float64 { return float64(s.Degraded) },
+	},
+	{
+		"hitring_redis_evictions_total", "Keys of any kind that Redis has evicted since this server started.",
+		prometheus.CounterValue, func(s aggregator.Stats) float64 { return float64(s.Evictions) },
+	},
+	{
+		"hitring_redis_evicting", "1 if Redis has a memory limit and a policy that evicts keys, and 0 if not or if it does not say.",
+		prometheus.GaugeValue, func(s aggregator.Stats) float64 { return map[bool]float64{true: 1}[s.Evicting] },
+	},
+	{
 		"hitring_keys", "Keys held in this server's memory.",
 		prometheus.GaugeValue, func(s aggregator.Stats) float64 { return float64(s.Keys) },
 	},

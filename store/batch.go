@@ -128,9 +128,9 @@ func (b *Builder) setValue(pairs []byte) {
 	binary.LittleEndian.PutUint16(pairs[b.valueAt-2:], uint16(len(pairs)-b.valueAt))
 }
 
-// Full reports whether one more key might not fit.
-func (b *Builder) Full() bool {
-	return b.batch.fields >= MaxFields || b.batch.deltas > maxBatchDeltas-BucketSlots || len(b.pairs) >= maxBatchBytes
+// Full reports whether a key's deltas might not fit. It is false for the key of the last Add.
+func (b *Builder) Full(key string) bool {
+	return (b.batch.fields >= MaxFields || b.batch.deltas > maxBatchDeltas-BucketSlots || len(b.pairs) >= maxBatchBytes) && key != b.lastKey
 }
 
 // Finish returns the batch and empties the builder.

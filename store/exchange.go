@@ -3,10 +3,8 @@ package store
 import (
 	"context"
 	_ "embed"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -28,30 +26,47 @@ type Read struct {
 	Err    error
 }
 
-// Write offers a batch to a bucket and then reads it, in one step and always on
-// the primary. The batch is applied only if the bucket's mark is After, so a
-// copy that arrives twice, late or out of order changes nothing.
+// Write offers a batch to a bucket on the primary, and reads the mark. The batch
+// is applied only if the bucket's mark is After, so a copy that arrives twice,
+// late or out of order changes nothing.
 type Write struct {
-	Read
+	Bucket Bucket
+	Batch  *Batch // nil to only read the mark and renew the TTL
+	After  Mark
+	Leave  Mark
+	TTL    time.Duration // never shortens the bucket's
 
-	Batch *Batch // nil to only read and renew the TTL
-	After Mark
-	Leave Mark
-	TTL   time.Duration // never shortens the bucket's
+	Mark Mark
+	Err  error
 }
 
 // Exchange runs the writes and then the reads in one round trip, and fills in
-// their results. An error does not prove that a write was not applied.
+// their results. Both must be in order of shard. An error does not prove that a
+// write was not applied.
 func (s *Store) Exchange(ctx context.Context, writes []Write, reads []*Read) {
-	cmds := pipeline(ctx, s.rdb, func(withSource bool) []redis.Cmder {
+	if len(writes)+len(reads) == 0 {
+		return
+	}
+	var loaded *atomic.Bool
+	g := s.gates.of(writes, reads)
+	if g != nil && len(writes) > 0 {
+		loaded = &g.loaded
+	}
+	cmds := s.pipeline(ctx, s.rdb, g, loaded, func(withSource bool) []redis.Cmder {
 		cmds := make([]redis.Cmder, 0, len(writes)+len(reads))
 		for i := range writes {
-			cmds = append(cmds, s.writeCmd(ctx, &writes[i], withSource))
+			// One server runs a pipeline in order, so it needs the source once.
+			cmds = append(cmds, s.writeCmd(ctx, &writes[i], withSource && (i == 0 || s.Clustered())))
 		}
 		return s.appendReadCmds(ctx, cmds, reads)
 	})
 	for i := range writes {
-		s.fill(&writes[i].Read, cmds[i])
+		w := &writes[i]
+		mark, err := cmds[i].(*redis.StringCmd).Result()
+		if err == nil {
+			w.Mark, err = parseMark(mark)
+		}
+		w.Err = s.bucketError(w.Bucket, err)
 	}
 	for i, r := range reads {
 		s.fill(r, cmds[len(writes)+i])
@@ -68,13 +83,13 @@ func (s *Store) writeCmd(ctx context.Context, w *Write, withSource bool) redis.C
 		kind = "reset"
 	}
 	fields, runs := batch.byDelta()
-	args := writeScript.call(withSource, s.bucketKey(w.Bucket), 6+n+2*len(runs)+len(w.Fields))
+	args := writeScript.call(withSource, s.bucketKey(w.Bucket), 6+n+2*len(runs))
 	args = append(args, w.After.pack(), w.Leave.pack(), max(1, int64(w.TTL/time.Second)), kind, n, &s.markField)
 	args = appendArgs(args, fields)
 	for i := range runs {
 		args = append(args, &runs[i].delta, runs[i].fields)
 	}
-	return redis.NewStringSliceCmd(ctx, appendArgs(args, w.Fields)...)
+	return redis.NewStringCmd(ctx, args...)
 }
 
 // appendReadCmds cuts the commands from shared arrays, since an hour takes 61.
@@ -128,18 +143,4 @@ func (s *Store) fill(r *Read, cmd redis.Cmder) {
 		r.Mark, err = parseMark(values[0])
 	}
 	r.Err = s.bucketError(r.Bucket, err)
-}
-
-// bucketError tells a fault of one bucket, which it makes an ErrCorrupt that
-// names the Redis key, from a fault of the server or the network.
-func (s *Store) bucketError(b Bucket, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, ErrCorrupt):
-		return fmt.Errorf("%s: %w", s.bucketKey(b), err)
-	case strings.Contains(err.Error(), "WRONGTYPE"), strings.Contains(err.Error(), "HITRINGCORRUPT"):
-		return fmt.Errorf("%s: %w: %w", s.bucketKey(b), ErrCorrupt, err)
-	}
-	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/hitring/hitring/internal/level"
 	"github.com/hitring/hitring/internal/ring"
 )
 
@@ -20,7 +21,7 @@ func newStore(t *testing.T) (*Store, *miniredis.Miniredis) {
 	server := miniredis.RunT(t)
 	rdb := redis.NewClient(&redis.Options{Addr: server.Addr()})
 	t.Cleanup(func() { rdb.Close() })
-	s, err := New(rdb, "api", "W")
+	s, err := New(rdb, "", "api", "W")
 	require.NoError(t, err)
 	return s, server
 }
@@ -28,8 +29,12 @@ func newStore(t *testing.T) (*Store, *miniredis.Miniredis) {
 func TestKeyNames(t *testing.T) {
 	s, _ := newStore(t)
 	assert.Equal(t, "hitring:1:api:{4x6}:29000000", s.bucketKey(Bucket{Shard: 3, Index: 29_000_000}))
-	assert.Equal(t, "hitring:1:api:{04s}:registry", registryKey("api"))
-	assert.Equal(t, "hitring:1:{04s}:counters", indexKey)
+	for l, name := range map[level.Level]string{level.Minute: "60s", level.Quarter: "900s", level.Day: "86400s", level.Fine: "fine"} {
+		assert.Equal(t, "hitring:1:api:{4x6}:"+name+":7", s.bucketKey(Bucket{Shard: 3, Level: l, Index: 7}))
+	}
+	assert.Equal(t, "shop:hitring:1:api:{04s}:registry", registryKey("shop:", "api"))
+	assert.Equal(t, "hitring:1:api:{04s}:registry", registryKey("", "api"))
+	assert.Equal(t, "hitring:1:{04s}:counters", indexKey(""))
 	assert.Equal(t, "04s 003 pt6 4x6 0ay 0e9 4mt 4i4 265 22u c0h 6zp gio od7 6o2 6kr", strings.Join(tags[:], " "))
 	// XXH64 of "a" is d24ec4f1a98c6e5b, and of "abc" 44bc2cf5ad770999.
 	assert.Equal(t, []int{0xb, 0x9}, []int{ShardOf("a"), ShardOf("abc")})
@@ -39,14 +44,14 @@ func TestKeyNames(t *testing.T) {
 func TestBadNamesAndClients(t *testing.T) {
 	s, _ := newStore(t)
 	for _, name := range []string{"", "a{b}", "a b", "a*", "api\n", strings.Repeat("x", 129)} {
-		_, err := New(s.rdb, name, "W")
+		_, err := New(s.rdb, "", name, "W")
 		require.ErrorContains(t, err, "name")
 	}
-	_, err := New(nil, "api", "W")
+	_, err := New(nil, "", "api", "W")
 	require.ErrorContains(t, err, "nil")
 	sharded := redis.NewRing(&redis.RingOptions{})
 	defer sharded.Close()
-	_, err = New(sharded, "api", "W")
+	_, err = New(sharded, "", "api", "W")
 	require.ErrorContains(t, err, "ClusterClient")
 }
 
@@ -67,9 +72,12 @@ func batchOf(deltas ...delta) Batch {
 // offer sends a batch as the given number, and returns what was read after it.
 func offer(t *testing.T, s *Store, after, number int64, batch Batch, fields ...Field) Read {
 	t.Helper()
-	writes := []Write{{Read: Read{Fields: fields}, Batch: &batch, After: Mark{after, 10 * after}, Leave: Mark{number, 10 * number}, TTL: time.Minute}}
-	s.Exchange(t.Context(), writes, nil)
-	return writes[0].Read
+	writes, read := []Write{{Batch: &batch, After: Mark{after, 10 * after}, Leave: Mark{number, 10 * number}, TTL: time.Minute}}, Read{Fields: fields}
+	s.Exchange(t.Context(), writes, []*Read{&read})
+	if read.Err = writes[0].Err; read.Err == nil {
+		assert.Equal(t, read.Mark, writes[0].Mark)
+	}
+	return read
 }
 
 func TestWriteScript(t *testing.T) {
@@ -100,6 +108,7 @@ func TestWriteScript(t *testing.T) {
 	assert.Equal(t, time.Minute, server.TTL(key))
 	server.SetTTL(key, time.Hour)
 	require.NoError(t, offer(t, s, 4, 5, first).Err)
+	s.Exchange(t.Context(), []Write{{TTL: time.Minute}}, nil)
 	assert.Equal(t, time.Hour, server.TTL(key), "a TTL is never shortened")
 }
 
@@ -117,33 +126,46 @@ func TestABrokenBucketIsLeftUnchanged(t *testing.T) {
 
 func TestRegistry(t *testing.T) {
 	s, server := newStore(t)
-	now := time.Unix(1000, 0)
+	now, registry := time.Unix(1000, 0), registryKey("", "api")
 	self := Server{
-		ID: "W", Host: "web:7", Seen: now, Deadline: now.Add(13 * time.Second), Through: now.Add(-time.Second),
+		ID: "W", Host: "web:7", Seen: now, Deadline: now.Add(13 * time.Second), FlushedUntil: now.Add(-time.Second),
 		FlushInterval: time.Second, Retention: time.Hour, Limits: true,
 	}
-	beat := func(b Beat) Roster {
-		roster, _, err := s.Beat(t.Context(), b)
+	beat := func(h Heartbeat) Roster {
+		roster, _, err := s.Heartbeat(t.Context(), h)
 		require.NoError(t, err)
 		return roster
 	}
-	settings := Settings{Resolution: time.Second, Retention: time.Hour}
-	assert.Equal(t, Roster{Settings: settings, FormerRetention: time.Hour, Limiters: 1, SlowestLimiter: time.Second},
-		beat(Beat{Server: self, Resolution: time.Second, ListFor: time.Hour}))
-	assert.Equal(t, "1013000 1 1000 1000000 999000 3600 web:7", server.HGet(registryKey("api"), "s:W"))
+	hour := &level.Layout{Resolution: 1, Base: level.Need{Keep: 3600, Until: 5000}, All: level.Need{Keep: 3600, Until: 5000}}
+	first := beat(Heartbeat{Server: self, Layout: hour, ListFor: time.Hour})
+	assert.Equal(t, Roster{Settings: Settings{*hour, "3600/"}, Limiters: 1, SlowestLimiter: time.Second}, first)
+	assert.Equal(t, "1013000 1 1000 1000000 999000 3600 web:7", server.HGet(registry, "s:W"))
+	fields, err := server.HKeys(registry)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"limiters", "needed", "resolution", "retention", "s:W", "slowest", "swept"}, fields)
 
-	assert.Equal(t, settings, beat(Beat{Server: self, Resolution: time.Minute, Leave: true}).Settings, "another Resolution changes nothing")
+	minutes := level.For(time.Minute, time.Hour)
+	assert.Equal(t, first.Settings, beat(Heartbeat{Server: self, Layout: minutes, Leave: true}).Settings, "another Resolution changes nothing")
 	servers, err := s.Servers(t.Context(), nil)
 	require.NoError(t, err)
 	assert.Equal(t, []Server{self}, servers)
-	counters, err := List(t.Context(), s.rdb)
+	counters, err := List(t.Context(), s.rdb, "")
 	require.NoError(t, err)
-	assert.Equal(t, map[string]Settings{"api": settings}, counters)
+	assert.Equal(t, map[string]Settings{"api": first.Settings}, counters)
 
-	self.Retention = time.Minute
-	assert.Equal(t, time.Hour, beat(Beat{Server: self, Resolution: time.Second}).Retention)
+	month := *hour
+	month.All, month.Gaps = level.Need{Keep: 3_000_000, Until: 4_000_000}, []level.Gap{{From: -2700, To: 1800}, {Level: level.Minute, From: 0, To: 900}}
+	assert.Equal(t, first.Settings, beat(Heartbeat{Server: self, Layout: &month}).Settings, "it has not seen what it would replace")
+	server.HSet(registry, "s:V", "1020000 0 1000 1000000 999000 3600 web:8")
+	self.Tier = month.Tier()
+	roster := beat(Heartbeat{Server: self, Layout: &month, Replaces: first.Settings, Recount: true})
+	assert.Equal(t, month, roster.Layout)
+	assert.Equal(t, time.Unix(1020, 0), roster.LaggingUntil)
+	assert.Equal(t, "3000000 4000000 0 0 -2700 1800 60 0 900", server.HGet(registry, "levels"))
+	assert.Equal(t, "1013000 1 1000 1000000 999000 3600 web:7 2", server.HGet(registry, "s:W"))
+
 	self.Seen = now.Add(2 * time.Hour)
-	assert.Equal(t, time.Minute, beat(Beat{Server: self, Resolution: time.Second}).Retention, "once nothing needs the hour")
+	beat(Heartbeat{Server: self, Layout: hour})
 	servers, err = s.Servers(t.Context(), nil)
 	require.NoError(t, err)
 	assert.Empty(t, servers, "an entry long past its deadline is swept")

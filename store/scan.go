@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -11,64 +10,41 @@ import (
 // scanStep keeps one HSCAN well under a millisecond.
 const scanStep = 500
 
-// Scan passes visit every counted key in a shard's buckets from first to last,
-// with its packed counts. It is no snapshot, and a key may come more than once
-// for the same bucket.
-func (s *Store) Scan(ctx context.Context, shard int, first, last int64, visit func(bucket int64, key, packed string) error) error {
-	cursors := make(map[Bucket]uint64)
-	for index := first; index <= last; index++ {
-		cursors[Bucket{Shard: shard, Index: index}] = 0
+// Scan passes visit every counted key in some buckets, with the bucket's position
+// among them and the key's packed counts. It is no snapshot, and a key may come
+// more than once for the same bucket.
+func (s *Store) Scan(ctx context.Context, buckets []Bucket, visit func(i int, key, packed string) error) error {
+	type position struct {
+		bucket int
+		cursor uint64
 	}
-	for len(cursors) > 0 {
-		pipe := s.rdb.Pipeline()
-		steps := make(map[Bucket]*redis.ScanCmd, len(cursors))
-		for b, cursor := range cursors {
-			steps[b] = pipe.HScan(ctx, s.bucketKey(b), cursor, "", scanStep)
+	open := make([]position, len(buckets))
+	for i := range open {
+		open[i].bucket = i
+	}
+	for len(open) > 0 {
+		steps := make([]redis.Cmder, len(open))
+		for i, p := range open {
+			steps[i] = redis.NewScanCmd(ctx, nil, "hscan", s.bucketKey(buckets[p.bucket]), p.cursor, "count", scanStep)
 		}
-		cmds, _ := pipe.Exec(ctx) // repeats the first command's error
-		noticeDeadNode(ctx, s.rdb, cmds...)
-		for b, step := range steps {
-			pairs, cursor, err := step.Result()
-			for i := 0; err == nil && i+1 < len(pairs); i += 2 {
-				if key, ok := strings.CutPrefix(pairs[i], countKind); ok {
-					err = visit(b.Index, key, pairs[i+1])
+		send(ctx, s.rdb, steps)
+		s.noticeFailover(ctx, steps)
+		unfinished := open[:0]
+		for i, p := range open {
+			pairs, cursor, err := steps[i].(*redis.ScanCmd).Result()
+			for j := 0; err == nil && j+1 < len(pairs); j += 2 {
+				if key, ok := strings.CutPrefix(pairs[j], countKind); ok {
+					err = visit(p.bucket, key, pairs[j+1])
 				}
 			}
 			if err != nil {
-				return s.bucketError(b, err)
+				return s.bucketError(buckets[p.bucket], err)
 			}
-			if cursors[b] = cursor; cursor == 0 {
-				delete(cursors, b)
+			if cursor != 0 {
+				unfinished = append(unfinished, position{p.bucket, cursor})
 			}
 		}
+		open = unfinished
 	}
 	return nil
-}
-
-// List returns the settings of every counter, by name.
-func List(ctx context.Context, rdb redis.UniversalClient) (map[string]Settings, error) {
-	if err := checkClient(rdb); err != nil {
-		return nil, err
-	}
-	names, err := rdb.ZRange(ctx, indexKey, 0, -1).Result()
-	if err != nil {
-		return nil, err
-	}
-	cmds := pipeline(ctx, rdb, func(bool) (cmds []redis.Cmder) {
-		for _, name := range names {
-			cmds = append(cmds, settingsCmd(ctx, name))
-		}
-		return cmds
-	})
-	counters := make(map[string]Settings)
-	for i, name := range names {
-		settings, err := parseSettings(cmds[i])
-		if err != nil {
-			return nil, fmt.Errorf("counter %q: %w", name, err)
-		}
-		if settings.Resolution != 0 {
-			counters[name] = settings
-		}
-	}
-	return counters, nil
 }

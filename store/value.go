@@ -1,16 +1,12 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/hitring/hitring/internal/ring"
 )
-
-// ErrCorrupt means that Redis holds a value that this format never writes.
-var ErrCorrupt = errors.New("corrupt value")
 
 // firstLetter names a bucket's first slot. The 59 bytes after it name the rest,
 // and none of them is a digit or a minus sign.

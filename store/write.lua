@@ -1,20 +1,19 @@
--- Applies one batch to one bucket, at most once, and reads the bucket.
+-- Applies one batch to one bucket, at most once.
 --
 -- KEYS[1]   the bucket
 -- ARGV[1]   the mark that the writer must be at; 0:0 for none
 -- ARGV[2]   the mark to leave
 -- ARGV[3]   the least TTL, in seconds
 -- ARGV[4]   "add" or "reset"
--- ARGV[5]   n, the number of fields to change; with 0 the script only reads
+-- ARGV[5]   n, the number of fields to change; with 0 it only renews the TTL
 -- ARGV[6]   the mark's field
 -- then      the n fields;
---           pairs of a packed delta and how many of the next fields take it;
---           any fields to read afterwards.
+--           pairs of a packed delta and how many of the next fields take it.
 --
 -- A reset's fields are the floor, the count and the total. Its first delta is
 -- the new floor, and its second, for the other two, is worked out here.
 --
--- Returns the mark and the fields that were read.
+-- Returns the mark.
 
 local find, match, gmatch, sub, format = string.find, string.match, string.gmatch, string.sub, string.format
 local ARGV, MAX = ARGV, 9007199254740991
@@ -95,12 +94,10 @@ if apply then
   mark = ARGV[2]
 end
 
-local ttl = redis.call('TTL', bucket)
-if ttl ~= -2 and ttl < tonumber(ARGV[3]) then
-  redis.call('EXPIRE', bucket, ARGV[3])
+if n == 0 or not old[1] then
+  local ttl = redis.call('TTL', bucket)
+  if ttl ~= -2 and ttl < tonumber(ARGV[3]) then
+    redis.call('EXPIRE', bucket, ARGV[3])
+  end
 end
-
-if ARGV[arg] then
-  return redis.call('HMGET', bucket, markField, unpack(ARGV, arg))
-end
-return {mark}
+return mark or ''

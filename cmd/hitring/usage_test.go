@@ -35,7 +35,7 @@ func TestBadUsageNamesItsCause(t *testing.T) {
 		"hit a -":                              "not both",
 		"hit a --name a{b}":                    "letters, digits",
 		"hit a --name b --resolution 2s":       "a second, a minute or an hour",
-		"hit a --name b --retention 2d":        "86400",
+		"hit a --name b --retention 401d":      "400 days",
 		"count a --window 60":                  "without a unit",
 		"count a --window 1M":                  "minutes or months",
 		"count a --window 2h":                  "Retention",

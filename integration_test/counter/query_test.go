@@ -78,11 +78,12 @@ func (s *counterSuite) TestBetweenTakesOnlyEdgesInsideRetention() {
 			{"all of Retention", -59 * slot, slot, nil},
 			{"one slot", 0, slot, nil},
 			{"too old", -60 * slot, 0, aggregator.ErrWindow},
-			{"in the future", 0, 2 * slot, aggregator.ErrWindow},
+			{"up to a later time", 0, 2*slot + 1, nil},
+			{"in the future", slot, 2 * slot, aggregator.ErrWindow},
 			{"empty", 0, 0, aggregator.ErrWindow},
 			{"backwards", 0, -slot, aggregator.ErrWindow},
 			{"from inside a slot", -slot / 2, slot, aggregator.ErrWindow},
-			{"to inside a slot", -slot, 1, aggregator.ErrWindow},
+			{"to inside a past slot", -5 * slot, -3*slot + 1, aggregator.ErrWindow},
 		} {
 			s.Require().ErrorIs(errOf(c.Between(s.ctx(), "k", at(0).Add(tc.from), at(0).Add(tc.to))), tc.want, tc.name)
 		}

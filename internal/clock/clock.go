@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// Ticks is how many parts a slot is cut into, for limits with short windows.
+const Ticks = 60
+
 const (
 	noLease = math.MinInt64
 
@@ -111,6 +114,25 @@ func (c *Clock) slotOfSecond(second int64) int64 {
 
 // Start returns the instant at which a slot begins.
 func (c *Clock) Start(slot int64) time.Time { return time.Unix(slot*c.width, 0) }
+
+// TickOf returns the tick of a time in Unix nanoseconds.
+func (c *Clock) TickOf(nanos int64) int64 {
+	width := c.width * int64(time.Second)
+	slot := FloorDiv(nanos, width)
+	return slot*Ticks + (nanos-slot*width)*Ticks/width
+}
+
+// TickStart returns the first instant of a tick.
+func (c *Clock) TickStart(tick int64) time.Time {
+	slot := SlotOfTick(tick)
+	return time.Unix(slot*c.width, ((tick-slot*Ticks)*c.width*int64(time.Second)+Ticks-1)/Ticks)
+}
+
+// LastTick returns a slot's last tick, which stands for hits of which only the slot is known.
+func LastTick(slot int64) int64 { return slot*Ticks + Ticks - 1 }
+
+// SlotOfTick returns the slot that a tick is in.
+func SlotOfTick(tick int64) int64 { return FloorDiv(tick, Ticks) }
 
 // FloorDiv returns a/b rounded down, for b > 0. Go's division rounds towards
 // zero, which would make the slot at the epoch twice as wide.

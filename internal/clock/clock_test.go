@@ -42,7 +42,7 @@ func TestLease(t *testing.T) {
 
 func TestRemoteMovesOnlyAsFarAsASampleProves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := NewRemote()
+		r := NewRemote(0)
 		observe := func(offset, readAfter, trip time.Duration) time.Duration {
 			sent := time.Now()
 			time.Sleep(trip)
@@ -52,6 +52,17 @@ func TestRemoteMovesOnlyAsFarAsASampleProves(t *testing.T) {
 		assert.Equal(t, time.Hour, observe(time.Hour, time.Millisecond, time.Millisecond))
 		assert.Equal(t, time.Hour, observe(time.Hour, time.Millisecond, 4*time.Second), "a slow reply")
 		assert.Equal(t, time.Hour, observe(time.Hour, 4*time.Second, 4*time.Second), "a slow request")
+		assert.Equal(t, time.Hour-time.Millisecond, observe(time.Hour-time.Millisecond, 0, 3*time.Second), "a slow reply to a clock that is just ahead")
 		assert.Equal(t, -time.Minute, observe(-time.Minute, time.Millisecond, time.Millisecond))
 	})
+}
+
+func TestATickBeginsWhereTheLastEnds(t *testing.T) {
+	for _, width := range []time.Duration{time.Second, time.Minute, time.Hour} {
+		c := Manual(time.Now, width)
+		for tick := int64(-130); tick < 130; tick++ {
+			start := c.TickStart(tick).UnixNano()
+			assert.Equal(t, [3]int64{tick - 1, tick, SlotOfTick(tick)}, [3]int64{c.TickOf(start - 1), c.TickOf(start), c.SlotOf(start)})
+		}
+	}
 }

@@ -5,9 +5,11 @@ package outbox
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"sync/atomic"
 
+	"github.com/hitring/hitring/internal/level"
 	"github.com/hitring/hitring/internal/ring"
 	"github.com/hitring/hitring/store"
 )
@@ -21,20 +23,27 @@ type Memory struct {
 // Outbox holds a Stream for each bucket of one shard. It is not safe for
 // concurrent use.
 type Outbox struct {
+	// These count a hit once, in the batch that was put as its primary.
 	Stored  ring.Total // hits that were acknowledged
 	Dropped ring.Total // hits whose bucket expired before that
-	Lost    ring.Total // stored hits that Redis lacks and that are no longer held
-	Resent  ring.Total // stored hits that Redis forgot and took again
 
-	shard    int
-	memory   *Memory
-	number   int64     // of the last batch; one sequence for all buckets, so none is ever reused
-	streams  []*Stream // by bucket
-	due      []*Stream // may be behind, or want their mark checked
-	log      []*Stream // one element for each acknowledged batch, oldest first
-	latest   *Stream   // the last to have a batch acknowledged
-	rotation int
-	released *Cursor
+	// Redis can forget one level and keep another, so these go by level.
+	Lost   [level.Count]ring.Total // stored hits that Redis lacks and that are no longer held
+	Resent [level.Count]ring.Total // stored hits that Redis forgot and took again
+
+	shard      int
+	memory     *Memory
+	number     int64 // of the last batch; one sequence for all buckets, so none is ever reused
+	streams    []*Stream
+	byBucket   map[int64]*Stream
+	due        []*Stream // may be behind, or want their mark checked
+	log        []*Stream // one element for each acknowledged batch, oldest first
+	rolledBack []*Stream // and not yet explained
+	latest     *Stream   // the last to have a batch acknowledged
+	explained  int64     // rollbacks
+	rotation   int
+	nextExpiry int64
+	released   *Cursor
 }
 
 // Cursor is a point in the sequence of released batches. The outbox holds only
@@ -47,31 +56,26 @@ type Cursor struct {
 
 // New returns an empty Outbox for a shard.
 func New(shard int, memory *Memory) *Outbox {
-	return &Outbox{shard: shard, memory: memory, released: &Cursor{}}
+	return &Outbox{shard: shard, memory: memory, byBucket: make(map[int64]*Stream), released: &Cursor{}}
 }
 
-func (o *Outbox) find(bucket int64) (int, bool) {
-	return slices.BinarySearchFunc(o.streams, bucket, func(s *Stream, bucket int64) int {
-		return cmp.Compare(s.bucket.Index, bucket)
-	})
-}
+func bucketID(l level.Level, index int64) int64 { return index*int64(level.Count) + int64(l) }
 
-func (o *Outbox) stream(bucket int64) *Stream {
-	i, ok := o.find(bucket)
-	if !ok {
-		o.streams = slices.Insert(o.streams, i, &Stream{bucket: store.Bucket{Shard: o.shard, Index: bucket}})
+func (o *Outbox) stream(l level.Level, index int64) *Stream {
+	s := o.byBucket[bucketID(l, index)]
+	if s == nil {
+		s = &Stream{bucket: store.Bucket{Shard: o.shard, Level: l, Index: index}, checked: true}
+		o.byBucket[bucketID(l, index)], o.streams, o.nextExpiry = s, append(o.streams, s), math.MinInt64
 	}
-	return o.streams[i]
+	return s
 }
 
-// Bucket returns the index of the stream's bucket.
-func (s *Stream) Bucket() int64 { return s.bucket.Index }
-
-// Put numbers a batch and queues it.
-func (o *Outbox) Put(bucket int64, content store.Batch) *Stream {
-	s := o.stream(bucket)
+// Put numbers a batch and queues it. Of the batches that carry a hit to each
+// level, one is the primary.
+func (o *Outbox) Put(l level.Level, index int64, content store.Batch, primary bool) *Stream {
+	s := o.stream(l, index)
 	o.number++
-	b := &batch{Batch: content, bucket: bucket, number: o.number, before: s.hits}
+	b := &batch{Batch: content, stream: s, number: o.number, before: s.hits, primary: primary}
 	s.first = cmp.Or(s.first, b.number)
 	s.hits += b.Hits()
 	s.batches = append(s.batches, b)
@@ -88,12 +92,14 @@ func (o *Outbox) makeDue(s *Stream) {
 }
 
 // Check makes a bucket due, so that its mark is read and its TTL renewed.
-func (o *Outbox) Check(bucket int64) { o.check(o.stream(bucket)) }
+func (o *Outbox) Check(l level.Level, index int64) { o.check(o.stream(l, index)) }
 
-// CheckAll is Check for every bucket that was written.
+// CheckAll is Check for every bucket that can be repaired.
 func (o *Outbox) CheckAll() {
 	for _, s := range o.streams {
-		o.check(s)
+		if s.first != 0 && s.repairable() {
+			o.check(s)
+		}
 	}
 }
 
@@ -116,12 +122,12 @@ func (o *Outbox) Due() []*Stream {
 // the last one written, which a failover loses first, and others in rotation.
 func (o *Outbox) Sample(n int) iter.Seq2[store.Bucket, int64] {
 	return func(yield func(store.Bucket, int64) bool) {
-		if o.latest == nil || !yield(o.latest.bucket, o.latest.mark.Number) {
+		if o.latest != nil && !yield(o.latest.bucket, o.latest.mark.Number) {
 			return
 		}
 		for range min(n-1, len(o.streams)) {
 			o.rotation = (o.rotation + 1) % len(o.streams)
-			if s := o.streams[o.rotation]; s != o.latest && !yield(s.bucket, s.mark.Number) {
+			if s := o.streams[o.rotation]; s != o.latest && s.mark.Number > 0 && s.repairable() && !yield(s.bucket, s.mark.Number) {
 				return
 			}
 		}
@@ -131,25 +137,23 @@ func (o *Outbox) Sample(n int) iter.Seq2[store.Bucket, int64] {
 // Cursor returns the point from which a read that begins now must be corrected.
 func (o *Outbox) Cursor() *Cursor { return o.released }
 
-// Missing yields, with its bucket, each batch that a read lacks. The read began
-// at since, and saw these marks in consecutive buckets.
-func (o *Outbox) Missing(since *Cursor, reads []store.Read) iter.Seq2[int64, *store.Batch] {
-	return func(yield func(int64, *store.Batch) bool) {
-		first := reads[0].Bucket.Index
-		lacks := func(b *batch) bool {
-			i := b.bucket - first
-			return i >= 0 && i < int64(len(reads)) && b.number > reads[i].Mark.Number
-		}
+// Missing yields each batch that some reads lack, with the position of its read.
+// They began at since, and are of distinct buckets.
+func (o *Outbox) Missing(since *Cursor, reads []store.Read) iter.Seq2[int, *store.Batch] {
+	return func(yield func(int, *store.Batch) bool) {
 		for c := since.next; c != nil; c = c.next {
-			if lacks(c.batch) && !yield(c.batch.bucket, &c.batch.Batch) {
+			i := slices.IndexFunc(reads, func(r store.Read) bool { return r.Bucket == c.batch.stream.bucket })
+			if i >= 0 && c.batch.number > reads[i].Mark.Number && !yield(i, &c.batch.Batch) {
 				return
 			}
 		}
-		from, _ := o.find(first)
-		to, _ := o.find(first + int64(len(reads)))
-		for _, s := range o.streams[from:to] {
-			for _, b := range s.above(reads[s.bucket.Index-first].Mark.Number) {
-				if !yield(b.bucket, &b.Batch) {
+		for i := range reads {
+			s := o.byBucket[bucketID(reads[i].Bucket.Level, reads[i].Bucket.Index)]
+			if s == nil {
+				continue
+			}
+			for _, b := range s.above(reads[i].Mark.Number) {
+				if !yield(i, &b.Batch) {
 					return
 				}
 			}
@@ -158,11 +162,11 @@ func (o *Outbox) Missing(since *Cursor, reads []store.Read) iter.Seq2[int64, *st
 }
 
 // Unsent yields, with its bucket, each batch that Redis is not known to have.
-func (o *Outbox) Unsent() iter.Seq2[int64, *store.Batch] {
-	return func(yield func(int64, *store.Batch) bool) {
+func (o *Outbox) Unsent() iter.Seq2[store.Bucket, *store.Batch] {
+	return func(yield func(store.Bucket, *store.Batch) bool) {
 		for _, s := range o.due {
 			for _, b := range s.above(s.mark.Number) {
-				if !yield(b.bucket, &b.Batch) {
+				if !yield(s.bucket, &b.Batch) {
 					return
 				}
 			}
@@ -180,23 +184,38 @@ func (o *Outbox) ReleaseOldest() bool {
 	return true
 }
 
-// Expire forgets the buckets before first.
-func (o *Outbox) Expire(first int64) {
-	n, _ := o.find(first)
-	for _, s := range o.streams[:n] {
-		for o.release(s) {
-		}
-		for _, b := range s.batches {
-			o.Dropped = o.Dropped.Plus(b.Hits())
-			o.memory.Unsent.Add(-b.memory())
-		}
-		s.batches, s.checked, s.expired = nil, true, true
-		if o.latest == s {
-			o.latest = nil
-		}
+// Expire forgets the buckets whose expiry is now or earlier.
+func (o *Outbox) Expire(now int64, expiry func(store.Bucket) int64) {
+	if now < o.nextExpiry {
+		return
 	}
-	o.streams = slices.Delete(o.streams, 0, n)
-	for len(o.log) > 0 && len(o.log[0].batches) == 0 {
-		o.ReleaseOldest()
+	o.nextExpiry = math.MaxInt64
+	logged := false
+	o.streams = slices.DeleteFunc(o.streams, func(s *Stream) bool {
+		if at := expiry(s.bucket); at > now {
+			o.nextExpiry = min(o.nextExpiry, at)
+			return false
+		}
+		logged = logged || s.repairable()
+		o.forget(s)
+		return true
+	})
+	if logged {
+		o.log = slices.DeleteFunc(o.log, func(s *Stream) bool { return s.expired })
+	}
+}
+
+func (o *Outbox) forget(s *Stream) {
+	o.releaseAll(s)
+	for _, b := range s.batches {
+		if b.primary {
+			o.Dropped = o.Dropped.Plus(b.Hits())
+		}
+		o.memory.Unsent.Add(-b.memory())
+	}
+	s.batches, s.checked, s.expired = nil, true, true
+	delete(o.byBucket, bucketID(s.bucket.Level, s.bucket.Index))
+	if o.latest == s {
+		o.latest = nil
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/hitring/hitring/internal/level"
 	"github.com/hitring/hitring/store"
 )
 
@@ -58,7 +59,7 @@ func TestEveryHitIsInRedisOnceOrInLost(t *testing.T) {
 			switch step := random.IntN(20); {
 			case step < 6:
 				n := 1 + random.Int64N(9)
-				o.Put(0, batchOf(n))
+				o.Put(level.Base, 0, batchOf(n), true)
 				sent += n
 			case step < 13 && len(o.Due()) > 0:
 				s := o.Due()[0]
@@ -84,41 +85,54 @@ func TestEveryHitIsInRedisOnceOrInLost(t *testing.T) {
 		}
 		drain(t, o, &redis)
 		require.Equal(t, sent, o.Stored.Int64(), "seed %d", seed)
-		require.Equal(t, sent-redis.hits, o.Lost.Int64(), "seed %d", seed)
+		require.Equal(t, sent-redis.hits, o.Lost[level.Base].Int64(), "seed %d", seed)
 		require.True(t, forgetful || redis.hits == sent, "seed %d", seed)
-		o.Expire(1)
+		o.Expire(1, func(store.Bucket) int64 { return 1 })
 		require.Zero(t, memory.Log.Load()+memory.Unsent.Load(), "seed %d", seed)
 	}
 }
 
 func TestRepairGivesUpOnABucketThatKeepsVanishing(t *testing.T) {
 	o := New(0, new(Memory))
-	o.Put(0, batchOf(7))
+	o.Put(level.Base, 0, batchOf(7), true)
 	for _, want := range []int64{7, 7, 7, 0} {
 		var empty bucket
 		drain(t, o, &empty)
 		assert.Equal(t, want, empty.hits)
+		o.Explain(o.Rollbacks(), true)
 	}
-	assert.EqualValues(t, 7, o.Lost.Int64())
-	assert.EqualValues(t, 14, o.Resent.Int64())
+	assert.EqualValues(t, 7, o.Lost[level.Base].Int64())
+	assert.EqualValues(t, 14, o.Resent[level.Base].Int64())
+}
+
+func TestRepairOutlastsAnyNumberOfRestarts(t *testing.T) {
+	o := New(0, new(Memory))
+	o.Put(level.Base, 0, batchOf(7), true)
+	for range 10 {
+		var empty bucket
+		drain(t, o, &empty)
+		assert.EqualValues(t, 7, empty.hits)
+		o.Explain(o.Rollbacks(), false)
+	}
+	assert.Zero(t, o.Lost[level.Base].Int64())
 }
 
 func TestABucketWrittenAgainAfterItExpired(t *testing.T) {
 	var redis bucket
 	o := New(0, new(Memory))
-	o.Put(0, batchOf(5))
+	o.Put(level.Base, 0, batchOf(5), true)
 	drain(t, o, &redis)
-	o.Expire(1) // and then the clock steps back
-	o.Put(0, batchOf(3))
+	o.Expire(1, func(store.Bucket) int64 { return 1 }) // and then the clock steps back
+	o.Put(level.Base, 0, batchOf(3), true)
 	drain(t, o, &redis)
 	assert.EqualValues(t, 8, redis.hits)
-	assert.Zero(t, o.Lost.Int64())
+	assert.Zero(t, o.Lost[level.Base].Int64())
 }
 
 func TestAReadIsOwedBatchesThatWereReleasedDuringIt(t *testing.T) {
 	o := New(0, new(Memory))
 	since := o.Cursor()
-	o.Put(0, batchOf(5))
+	o.Put(level.Base, 0, batchOf(5), true)
 	drain(t, o, new(bucket))
 	require.True(t, o.ReleaseOldest())
 	var missing int64

@@ -1,21 +1,23 @@
 package outbox
 
 import (
+	"slices"
 	"sort"
 	"time"
 
+	"github.com/hitring/hitring/internal/level"
 	"github.com/hitring/hitring/store"
 )
 
 const (
-	// A bucket that forgets this often within rollbackMemory is being evicted,
-	// and sending it again would only push out another.
-	maxRollbacks   = 3
-	rollbackMemory = 10 * time.Minute
+	// A bucket that was evicted this often within evictionMemory is no longer
+	// repaired, since sending it again would only push out another.
+	maxEvictions   = 2
+	evictionMemory = 10 * time.Minute
 
 	// batchOverhead is the memory of a batch besides its encoding: the struct,
 	// and a pointer in the stream and in the log.
-	batchOverhead = 104
+	batchOverhead = 112
 
 	// callCost is what a script call costs Redis, measured in deltas.
 	callCost = 16
@@ -23,9 +25,10 @@ const (
 
 type batch struct {
 	store.Batch
-	bucket int64
-	number int64
-	before int64 // the stream's hits ahead of this batch, modulo 2^64
+	stream  *Stream
+	number  int64
+	before  int64 // the stream's hits ahead of this batch, modulo 2^64
+	primary bool
 }
 
 func (b *batch) memory() int64 { return b.Bytes() + batchOverhead }
@@ -53,9 +56,15 @@ type Stream struct {
 	// before it expired and the clock stepped back.
 	inherited int64
 
-	rollbacks    int
-	lastRollback time.Time
+	evictions    int
+	lastEviction time.Time
 }
+
+// Bucket returns the stream's bucket.
+func (s *Stream) Bucket() store.Bucket { return s.bucket }
+
+// repairable is false for the fine level, whose loss only makes a limit stricter.
+func (s *Stream) repairable() bool { return s.bucket.Level != level.Fine }
 
 // Behind reports whether Redis lacks a batch that the stream holds.
 func (s *Stream) Behind() bool {
@@ -69,13 +78,24 @@ func (s *Stream) above(number int64) []*batch {
 	return s.batches[sort.Search(len(s.batches), func(i int) bool { return s.batches[i].number > number }):]
 }
 
+// Backlog returns what it costs to send all that Redis lacks, in deltas, up to most.
+func (s *Stream) Backlog(most int) (cost int) {
+	for _, b := range s.above(s.mark.Number) {
+		if cost += callCost + b.Deltas(); cost >= most {
+			return most
+		}
+	}
+	return cost
+}
+
 // Offer appends the stream's next writes, until they cost about budget deltas,
-// and returns what they cost. With nothing to send it appends a check of the mark.
+// and returns what they cost. With nothing to send it appends a check of the
+// mark, which costs 1.
 func (o *Outbox) Offer(writes []store.Write, s *Stream, ttl time.Duration, budget int) (_ []store.Write, cost int) {
-	write := store.Write{Read: store.Read{Bucket: s.bucket}, TTL: ttl, After: s.mark}
+	write := store.Write{Bucket: s.bucket, TTL: ttl, After: s.mark}
 	unsent := s.above(s.mark.Number)
 	if len(unsent) == 0 {
-		return append(writes, write), callCost
+		return append(writes, write), 1
 	}
 	for _, b := range unsent {
 		write.Batch, write.Leave = &b.Batch, store.Mark{Number: b.number, Hits: write.After.Hits + b.Hits()}
@@ -97,49 +117,85 @@ func (o *Outbox) Observe(s *Stream, mark store.Mark) (rolledBack bool) {
 	if s.first == 0 || mark.Number < s.first {
 		s.inherited = mark.Hits
 	}
-	if rolledBack = mark.Number < s.mark.Number; rolledBack {
-		if time.Since(s.lastRollback) > rollbackMemory {
-			s.rollbacks = 0
-		}
-		s.rollbacks++
-		s.lastRollback = time.Now()
+	rolledBack = mark.Number < s.mark.Number && s.repairable()
+	if rolledBack {
+		o.rolledBack = append(o.rolledBack, s)
 	}
 	for _, b := range s.above(s.mark.Number) {
 		if b.number > mark.Number {
 			break
 		}
-		if b.number <= s.acked {
-			o.Resent = o.Resent.Plus(max(0, b.Hits()))
-			continue
-		}
-		o.Stored = o.Stored.Plus(b.Hits())
-		o.memory.Unsent.Add(-b.memory())
-		o.memory.Log.Add(b.memory())
-		o.log = append(o.log, s)
-		o.latest = s
+		o.acknowledge(s, b)
 	}
 	s.mark, s.acked, s.checked = mark, max(s.acked, mark.Number), true
-	if s.rollbacks >= maxRollbacks && time.Since(s.lastRollback) <= rollbackMemory {
-		for o.release(s) {
-		}
+	if !s.repairable() || s.abandoned() {
+		o.releaseAll(s)
 	}
-	o.reckon(s)
+	o.countLost(s)
 	if s.Behind() {
 		o.makeDue(s)
 	}
 	return rolledBack
 }
 
-// reckon works out what is lost: the hits ahead of the next batch to send, less
+func (o *Outbox) acknowledge(s *Stream, b *batch) {
+	if l := s.bucket.Level; b.number <= s.acked {
+		o.Resent[l] = o.Resent[l].Plus(max(0, b.Hits()))
+		return
+	}
+	if b.primary {
+		o.Stored = o.Stored.Plus(b.Hits())
+	}
+	o.memory.Unsent.Add(-b.memory())
+	o.memory.Log.Add(b.memory())
+	if s.repairable() {
+		o.log, o.latest = append(o.log, s), s
+	}
+}
+
+// Rollbacks returns how many rollbacks there have been.
+func (o *Outbox) Rollbacks() int64 { return o.explained + int64(len(o.rolledBack)) }
+
+// Explain says whether those up to an earlier count of Rollbacks were evictions,
+// and reports whether any are left. A restart or a failover is no reason to stop
+// repairing, however often it comes.
+func (o *Outbox) Explain(upTo int64, evicted bool) (more bool) {
+	n := int(max(0, upTo-o.explained))
+	now := time.Now()
+	for _, s := range o.rolledBack[:n] {
+		if !evicted || s.expired {
+			continue
+		}
+		if now.Sub(s.lastEviction) > evictionMemory {
+			s.evictions = 0
+		}
+		s.evictions, s.lastEviction = s.evictions+1, now
+		if s.abandoned() && !s.Behind() {
+			o.releaseAll(s)
+		}
+	}
+	o.rolledBack, o.explained = slices.Delete(o.rolledBack, 0, n), o.explained+int64(n)
+	return len(o.rolledBack) > 0
+}
+
+func (s *Stream) abandoned() bool {
+	return s.evictions >= maxEvictions && time.Since(s.lastEviction) <= evictionMemory
+}
+
+// countLost works out what is lost: the hits ahead of the next batch to send, less
 // those that the mark accounts for.
-func (o *Outbox) reckon(s *Stream) {
+func (o *Outbox) countLost(s *Stream) {
 	ahead := s.hits
 	if unsent := s.above(s.mark.Number); len(unsent) > 0 {
 		ahead = unsent[0].before
 	}
-	lost := ahead - (s.mark.Hits - s.inherited)
-	o.Lost = o.Lost.Plus(lost - s.lost)
-	s.lost = lost
+	lost, l := ahead-(s.mark.Hits-s.inherited), s.bucket.Level
+	o.Lost[l], s.lost = o.Lost[l].Plus(lost-s.lost), lost
+}
+
+func (o *Outbox) releaseAll(s *Stream) {
+	for o.release(s) {
+	}
 }
 
 // release gives up the stream's oldest batch, if that was acknowledged.

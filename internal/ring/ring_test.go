@@ -23,12 +23,16 @@ func TestSlotsMatchAMap(t *testing.T) {
 				s.Trim(slot - 20)
 				maps.DeleteFunc(want, func(k, _ int64) bool { return k < slot-20 })
 			case 1:
-				counts := make([]int64, random.IntN(12))
-				for i := range counts {
-					counts[i] = random.Int64N(4) - 1
-					want[slot+int64(i)] = max(0, counts[i])
+				r := Rewriter{Slots: &s}
+				for first := slot; first < slot+20; first += 7 {
+					last := first + random.Int64N(7)
+					r.Clear(first, last)
+					for k := first; k <= last; k++ {
+						want[k] = random.Int64N(3)
+						r.Slots.Append(k, want[k])
+					}
 				}
-				s.Set(slot, counts)
+				r.Done()
 			default:
 				n := random.Int64N(20) - 5
 				want[slot] += s.Add(slot, n)
@@ -77,35 +81,35 @@ func TestReach(t *testing.T) {
 	assert.False(t, ok)
 }
 
-func TestTipLosesNoHitToARacingTakeOrGather(t *testing.T) {
+func TestLiveLosesNoHitToARacingTakeOrUnstripe(t *testing.T) {
 	var (
 		mu    sync.Mutex
-		tip   Tip
+		live  Live
 		taken int64
 		wg    sync.WaitGroup
 	)
 	take := func() {
-		_, n := tip.Take()
+		_, n := live.Take()
 		taken += n
 	}
 	for worker := range 4 {
 		wg.Go(func() {
 			for i := range int64(20_000) {
 				slot := i / 1000
-				if tip.TryAdd(slot, 3) || tip.TryAddSpread(slot, 3) {
+				if live.TryAdd(slot, 3) || live.TryAddStriped(slot, 3) {
 					continue
 				}
 				mu.Lock()
-				for !tip.Add(slot, 3) {
+				for !live.Add(slot, 3) {
 					take()
 				}
 				switch worker {
 				case 0:
 					take()
 				case 1:
-					tip.Gather()
+					live.Unstripe()
 				default:
-					tip.Spread()
+					live.Stripe()
 				}
 				mu.Unlock()
 			}
@@ -116,30 +120,30 @@ func TestTipLosesNoHitToARacingTakeOrGather(t *testing.T) {
 	assert.EqualValues(t, 4*20_000*3, taken)
 }
 
-func TestASpreadTipCountsOnlyWhatWasSpent(t *testing.T) {
-	var tip Tip
-	require.True(t, tip.Add(7, 1))
-	require.True(t, tip.Spread())
-	require.False(t, tip.Spread())
+func TestAStripedLiveCountsOnlyWhatWasSpent(t *testing.T) {
+	var live Live
+	require.True(t, live.Add(7, 1))
+	require.True(t, live.Stripe())
+	require.False(t, live.Stripe())
 	for range 500 {
-		require.True(t, tip.TryAdd(7, 1) || tip.TryAddSpread(7, 1) || tip.Add(7, 1))
+		require.True(t, live.TryAdd(7, 1) || live.TryAddStriped(7, 1) || live.Add(7, 1))
 	}
-	assert.False(t, tip.TryAddSpread(8, 1))
-	assert.EqualValues(t, 501, tip.Sum(7, 7))
+	assert.False(t, live.TryAddStriped(8, 1))
+	assert.EqualValues(t, 501, live.Sum(7, 7))
 
-	stale := tip.spread.Load()
-	require.True(t, tip.Gather())
+	stale := live.stripes.Load()
+	require.True(t, live.Unstripe())
 	assert.Zero(t, stale.unspent(), "a core that still sees the words can spend nothing")
-	assert.EqualValues(t, 501, tip.Sum(7, 7))
+	assert.EqualValues(t, 501, live.Sum(7, 7))
 
-	tip.Spread()
-	require.True(t, tip.Add(7, 1))
-	slot, n := tip.Take()
+	live.Stripe()
+	require.True(t, live.Add(7, 1))
+	slot, n := live.Take()
 	assert.Equal(t, [2]int64{7, 502}, [2]int64{slot, n})
-	assert.Zero(t, tip.spread.Load().unspent())
+	assert.Zero(t, live.stripes.Load().unspent())
 
-	require.True(t, tip.Add(9, 1))
-	assert.EqualValues(t, 1, tip.Sum(9, 9), "it starts the next slot while spread")
+	require.True(t, live.Add(9, 1))
+	assert.EqualValues(t, 1, live.Sum(9, 9), "it starts the next slot while striped")
 }
 
 func TestACoreThatLostItsNumberAllocatesNothing(t *testing.T) {

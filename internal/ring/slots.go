@@ -174,26 +174,45 @@ func (s *Slots) Range(first, last int64) iter.Seq2[int64, int64] {
 	}
 }
 
-// Set replaces the slots from first on, one for each of counts. It leaves out
-// those that are not positive.
-func (s *Slots) Set(first int64, counts []int64) {
-	i, j := s.index(first), s.index(first+int64(len(counts)))
-	oldTotal := s.before(j)
-	newer := make([]cell, 0, 4)
-	for ; j < s.len; j++ {
-		newer = append(newer, *s.at(j))
+// Append adds n to a slot that is not older than any other. Unlike Add, it does
+// not saturate, since the slot may stand for many.
+func (s *Slots) Append(slot, n int64) {
+	total := s.before(s.len).Plus(n)
+	if s.len > 0 && s.at(s.len-1).slot == slot {
+		s.len--
 	}
-	s.len = i
-	total := s.before(i)
-	for k, n := range counts {
-		if n > 0 {
-			total = total.Plus(n)
-			s.push(cell{first + int64(k), total})
+	s.push(cell{slot, total})
+}
+
+// Rewriter replaces ranges of a Slots, oldest first, in one pass over it. The
+// Slots is incomplete until Done.
+type Rewriter struct {
+	Slots *Slots
+	rest  []count // what followed the first range
+	begun bool
+}
+
+type count struct{ slot, n int64 }
+
+// Clear empties the slots from first to last, which can then be appended.
+func (r *Rewriter) Clear(first, last int64) {
+	if s := r.Slots; !r.begun {
+		for slot, n := range s.Range(last+1, Latest) {
+			r.rest = append(r.rest, count{slot, n})
+		}
+		s.len, r.begun = s.index(first), true
+	}
+	for ; len(r.rest) > 0 && r.rest[0].slot <= last; r.rest = r.rest[1:] {
+		if c := r.rest[0]; c.slot < first {
+			r.Slots.Append(c.slot, c.n)
 		}
 	}
-	change := total.Sub(oldTotal)
-	for _, c := range newer {
-		s.push(cell{c.slot, c.total.Add(change)})
+}
+
+// Done puts back what followed the last range.
+func (r *Rewriter) Done() {
+	for _, c := range r.rest {
+		r.Slots.Append(c.slot, c.n)
 	}
 }
 

@@ -1,0 +1,198 @@
+package limit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/internal/health"
+	"github.com/hitring/hitring/internal/sender"
+)
+
+// maxRounds bounds the round trips of a call whose refusals keep proving unfounded.
+const maxRounds = 12
+
+// call is requests that pass together or not at all.
+type call []*request
+
+// decide runs a call to its end, which leaves each request with its decision.
+//
+// Most calls reserve, find room and commit, in one round trip. A call that memory
+// shows no room for looks first. One that is refused cancels and looks again, since
+// the hits in its way may have been reservations that were refused too.
+func decide(ctx context.Context, c call) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	for i, r := range c {
+		if !r.limiter.desk.node.Enter() {
+			c[:i].leave()
+			return aggregator.ErrClosed
+		}
+	}
+	defer c.leave()
+	began := time.Now()
+	if err := c.run(ctx, began); err != nil {
+		return err
+	}
+	latency := time.Since(began)
+	for _, r := range c {
+		if r.decision.Latency = latency; r.decision.Degraded {
+			r.limiter.desk.node.Health().Add(health.Degraded, 1, r.failure)
+		}
+	}
+	return nil
+}
+
+func (c call) leave() {
+	for _, r := range c {
+		r.limiter.desk.node.Leave()
+	}
+}
+
+func (c call) run(ctx context.Context, began time.Time) error {
+	var (
+		looksOwed, roomSeen, cancels int
+		refused                      bool // by the last round
+	)
+	for round := 1; ; round++ {
+		reserve := !refused && c.claim(roomSeen >= 2)
+		answered := c.trip(ctx, reserve)
+		if refused && !answered && c.refused() {
+			return nil // a refusal from Redis stands, even unconfirmed
+		}
+		if err := c.decideFailed(ctx, reserve); err != nil {
+			c.settle(false)
+			return err
+		}
+		refused = c.refused()
+		onlyLooks := !slices.ContainsFunc(c, func(r *request) bool { return r.n > 0 })
+		if !refused && (reserve || (onlyLooks && answered)) {
+			c.settle(true)
+			return nil
+		}
+		c.settle(false)
+		switch {
+		case !refused:
+			roomSeen, looksOwed = roomSeen+1, 0
+			c.backOff(ctx, cancels, time.Since(began)/time.Duration(round))
+			continue
+		case reserve && !onlyLooks:
+			// By a second look, those who raced this call for its other keys have cancelled too.
+			cancels, looksOwed = cancels+1, min(len(c), 2)
+		default:
+			looksOwed--
+		}
+		if c.refusedForGood(looksOwed > 0) || round >= maxRounds || time.Since(began) > c[0].limiter.patience(c[0].limiter.desk.node.Age()) {
+			return nil
+		}
+	}
+}
+
+func (c call) refused() bool {
+	return slices.ContainsFunc(c, func(r *request) bool { return !r.decision.Allowed })
+}
+
+// claim reports whether all requests that Redis can answer have made their claim.
+func (c call) claim(regardless bool) bool {
+	for _, r := range c {
+		if r.failure == nil {
+			r.failure = r.outage()
+		}
+		if r.failure == nil && !r.claim(regardless) {
+			return false
+		}
+	}
+	return true
+}
+
+// trip takes the requests to Redis together, and reports whether it answered all.
+func (c call) trip(ctx context.Context, reserve bool) (answered bool) {
+	answered = true
+	if len(c) > 1 {
+		c.eachSender((*sender.Sender).Hold)
+	}
+	for _, r := range c {
+		if r.failure == nil {
+			r.failure = r.outage()
+		}
+		if r.sent = r.failure == nil; r.sent {
+			r.submit(reserve)
+		}
+	}
+	if len(c) > 1 {
+		c.eachSender((*sender.Sender).Release)
+	}
+	var sent time.Time
+	for i, r := range c {
+		if r.sent {
+			wait := r.limiter.patience(r.limiter.desk.node.Age())
+			if len(c) > 1 && sent.IsZero() {
+				sent = time.Now()
+			} else if i > 0 {
+				wait -= time.Since(sent)
+			}
+			r.await(ctx, wait)
+		}
+		answered = answered && r.failure == nil
+	}
+	return answered
+}
+
+func (c call) eachSender(visit func(*sender.Sender)) {
+	for _, r := range c {
+		visit(r.limiter.desk.sender)
+	}
+}
+
+// decideFailed has OnOutage decide the requests that Redis did not answer.
+func (c call) decideFailed(ctx context.Context, reserve bool) error {
+	for _, r := range c {
+		if r.failure == nil {
+			continue
+		}
+		if err := cmp.Or(ctx.Err(), r.fatal()); err != nil {
+			return err
+		}
+		r.settle(false) // it may have made a claim
+		r.byPolicy(reserve)
+	}
+	return nil
+}
+
+func (c call) settle(commit bool) {
+	for _, r := range c {
+		r.settle(commit)
+	}
+}
+
+// refusedForGood reports whether another look could not change the answer.
+func (c call) refusedForGood(lookOwed bool) (final bool) {
+	for _, r := range c {
+		switch {
+		case r.decision.Allowed:
+		case r.decision.Degraded:
+			return true
+		case r.vague:
+			return false
+		case r.firm:
+			final = !lookOwed
+		}
+	}
+	return final
+}
+
+// backOff lets one of two calls that have refused each other go first.
+func (c call) backOff(ctx context.Context, cancels int, trip time.Duration) {
+	if cancels == 0 || len(c) == 1 && cancels == 1 {
+		return
+	}
+	pause := time.NewTimer(c[0].limiter.desk.node.Jitter(trip << min(cancels, 3)))
+	defer pause.Stop()
+	select {
+	case <-pause.C:
+	case <-ctx.Done():
+	}
+}
