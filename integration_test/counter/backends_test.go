@@ -24,6 +24,10 @@ func TestMain(m *testing.M) {
 
 func TestCounter(t *testing.T) {
 	t.Parallel()
+	onEachBackend(t, func(t *testing.T, b backend) { suite.Run(t, &counterSuite{backend: b}) })
+}
+
+func onEachBackend(t *testing.T, run func(*testing.T, backend)) {
 	// The suites mostly wait, so they run at once, which t.Parallel would allow them
 	// only with a core for each.
 	var wg sync.WaitGroup
@@ -34,7 +38,7 @@ func TestCounter(t *testing.T) {
 		"container": startContainer,
 	} {
 		wg.Go(func() {
-			t.Run(name, func(t *testing.T) { suite.Run(t, &counterSuite{backend: start(t)}) })
+			t.Run(name, func(t *testing.T) { run(t, start(t)) })
 		})
 	}
 	wg.Wait()
@@ -60,17 +64,9 @@ type dialer = func(ctx context.Context, network, addr string) (net.Conn, error)
 // connect returns a client with default options. A nil dial goes straight to
 // the servers. The hooks see each server's traffic by itself.
 func (b backend) connect(t *testing.T, dial dialer, hooks ...redis.Hook) redis.UniversalClient {
-	addHooks := func(node *redis.Client) {
-		for _, hook := range hooks {
-			node.AddHook(hook)
-		}
-	}
 	rdb := redis.NewUniversalClient(&redis.UniversalOptions{Addrs: b.addrs, Dialer: dial})
-	switch client := rdb.(type) {
-	case *redis.Client:
-		addHooks(client)
-	case *redis.ClusterClient:
-		client.OnNewNode(addHooks)
+	for _, hook := range hooks {
+		harness.AddNodeHook(rdb, hook)
 	}
 	t.Cleanup(func() { _ = rdb.Close() }) // a test may have closed it already
 	return rdb

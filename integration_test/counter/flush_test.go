@@ -65,13 +65,16 @@ func (s *counterSuite) TestCloseFlushesAndThenRefuses() {
 	s.Equal(ledger{Accepted: 42, Stored: 42, Refused: 1}, ledgerOf(c))
 }
 
-// ttls returns every key in Redis with its TTL, which is negative if it has none.
+// ttls returns every key in Redis but the neighbour's, with its TTL, which is negative if it has none.
 func (s *counterSuite) ttls() map[string]time.Duration {
 	ttls := make(map[string]time.Duration)
 	for _, node := range s.backend.nodes(s.T()) {
 		keys, err := node.Keys(s.ctx(), "*").Result()
 		s.Require().NoError(err)
 		for _, key := range keys {
+			if strings.Contains(key, neighbour) {
+				continue
+			}
 			ttls[key], err = node.TTL(s.ctx(), key).Result()
 			s.Require().NoError(err)
 		}

@@ -20,7 +20,7 @@ func (s *counterSuite) faultyClient() (redis.UniversalClient, link) {
 	for _, addr := range s.backend.addrs {
 		l[addr] = harness.NewProxy(s.T(), addr)
 	}
-	return s.backend.connect(s.T(), l.dial), l
+	return s.distant(s.backend.connect(s.T(), l.dial)), l
 }
 
 func (l link) dial(ctx context.Context, network, addr string) (net.Conn, error) {

@@ -136,6 +136,17 @@ func (s *counterSuite) TestAddAllCountsEveryHit() {
 	s.Equal(ledger{Accepted: 7, Stored: 7}, ledgerOf(c))
 }
 
+func (s *counterSuite) TestAddAllNeedsRoomForARepeatedKeyOnlyOnce() {
+	cfg := s.manual(time.Minute)
+	cfg.MaxMemory = 128 << 10
+	for name, t := range map[string]time.Time{"now": {}, "earlier": at(-5)} {
+		c := s.server(cfg)
+		s.Require().NoError(c.AddAll(slices.Repeat([]aggregator.Hit{{Key: name, N: 1, Time: t}}, 1000)), name)
+		s.flush(c)
+		s.EqualValues(1000, s.count(c, name, time.Minute))
+	}
+}
+
 func (s *counterSuite) TestAddAllCountsNothingIfOneHitIsRefused() {
 	var tooMany []aggregator.Hit
 	for _, key := range numberedKeys(1000) {

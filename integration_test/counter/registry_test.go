@@ -78,7 +78,7 @@ func (s *counterSuite) TestAnotherResolutionIsRefusedAndSplitsNothing() {
 }
 
 func (s *counterSuite) TestListShowsEachCounterByName() {
-	rdb := s.client()
+	rdb := s.distant(s.backend.connect(s.T(), nil)) // with no neighbour to be listed
 	infos, err := aggregator.List(s.ctx(), rdb)
 	s.Require().NoError(err)
 	s.Empty(infos)

@@ -36,6 +36,7 @@ func at(second int64) time.Time { return time.Unix(midnight+second, 0) }
 type counterSuite struct {
 	suite.Suite
 	backend backend
+	network *harness.Network // nil unless it runs under strain
 	name    string
 	clock   *harness.Clock
 }
@@ -56,7 +57,11 @@ func (s *counterSuite) SetupSubTest() { s.name, s.clock = rand.Text(), harness.N
 func (s *counterSuite) ctx() context.Context { return s.T().Context() }
 
 func (s *counterSuite) client(hooks ...redis.Hook) redis.UniversalClient {
-	return s.backend.connect(s.T(), nil, hooks...)
+	rdb := s.distant(s.backend.connect(s.T(), nil, hooks...))
+	if len(hooks) == 0 { // they would see its traffic
+		s.keepBusy(rdb)
+	}
+	return rdb
 }
 
 // manual is a Config under which time passes, and hits are flushed, only when the test says.

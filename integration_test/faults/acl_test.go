@@ -20,20 +20,28 @@ import (
 
 const password = "change-me"
 
+var documentedUsers = []string{"hitring-writer", "hitring-reader"}
+
 // documentedRules returns a user's rules from docs/operations.md: those for any
-// server, and those that a cluster adds. So the page cannot drift from the test.
-func documentedRules(t *testing.T, user string) (always, onCluster []string) {
+// server, those that a cluster adds, and the rest, which serve a client's options
+// or are optional. So the page cannot drift from the test.
+func documentedRules(t *testing.T, user string) (always, onCluster, rest []string) {
 	t.Helper()
 	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "operations.md"))
 	require.NoError(t, err)
-	var found [][]string
 	for line := range strings.Lines(string(page)) {
-		if rules, ok := strings.CutPrefix(line, "ACL SETUSER "+user+" "); ok {
-			found = append(found, strings.Fields(rules))
+		switch rules, ok := strings.CutPrefix(line, "ACL SETUSER "+user+" "); {
+		case !ok:
+		case always == nil:
+			always = strings.Fields(rules)
+		case strings.Contains(rules, "+asking"):
+			onCluster = strings.Fields(rules)
+		default:
+			rest = append(rest, strings.Fields(rules)...)
 		}
 	}
-	require.Len(t, found, 2)
-	return found[0], found[1]
+	require.NotEmpty(t, onCluster)
+	return always, onCluster, rest
 }
 
 // deployment is servers on which users can be set up and tried.
@@ -41,6 +49,8 @@ type deployment struct {
 	t         *testing.T
 	nodes     []*harness.Server
 	clustered bool
+	database  int
+	readOnly  bool
 }
 
 func (d deployment) grant(user string, rules []string) {
@@ -56,6 +66,7 @@ func (d deployment) grant(user string, rules []string) {
 func (d deployment) connect(user string) redis.UniversalClient {
 	return redis.NewUniversalClient(&redis.UniversalOptions{
 		Addrs: []string{d.nodes[0].Addr()}, IsClusterMode: d.clustered, Username: user, Password: password,
+		DB: d.database, ReadOnly: d.readOnly,
 	})
 }
 
@@ -129,10 +140,27 @@ func TestDocumentedACLIsEnoughAndNoMore(t *testing.T) {
 	})
 }
 
+func TestDocumentedACLServesClientOptions(t *testing.T) {
+	t.Parallel()
+	try := func(d deployment) {
+		for _, user := range documentedUsers {
+			always, onCluster, rest := documentedRules(d.t, user)
+			d.grant(user, slices.Concat(always, onCluster, rest))
+		}
+		require.NoError(d.t, d.use())
+	}
+	t.Run("database 2", func(t *testing.T) {
+		try(deployment{t: t, nodes: []*harness.Server{harness.Redis(t)}, database: 2})
+	})
+	t.Run("ReadOnly", func(t *testing.T) {
+		try(deployment{t: t, nodes: harness.Cluster(t, 3, 0).Nodes(), clustered: true, readOnly: true})
+	})
+}
+
 func testACL(d deployment) {
 	all, onTrial := map[string][]string{}, map[string][]string{}
-	for _, user := range []string{"hitring-writer", "hitring-reader"} {
-		always, onCluster := documentedRules(d.t, user)
+	for _, user := range documentedUsers {
+		always, onCluster, _ := documentedRules(d.t, user)
 		all[user], onTrial[user] = always, always
 		if d.clustered {
 			all[user], onTrial[user] = slices.Concat(always, onCluster), onCluster

@@ -43,9 +43,9 @@ func beginMigration(slot int, from, to *harness.Server) {
 	from.Do("cluster", "setslot", slot, "migrating", to.NodeID())
 }
 
-func clusterMigration(t *testing.T, hits int) aggregator.Stats {
+func clusterMigration(t *testing.T, load traffic) aggregator.Stats {
 	cluster := harness.Cluster(t, 3, 0)
-	f := startFleet(t, cluster.Client, aggregator.Config{}, hits)
+	f := startFleet(t, cluster.Client, aggregator.Config{}, load)
 	f.store()
 	nodes := cluster.Nodes()
 	for i, from := range nodes {
@@ -68,14 +68,14 @@ func clusterMigration(t *testing.T, hits int) aggregator.Stats {
 	return f.finishExact()
 }
 
-func clusterFailover(t *testing.T, hits int) aggregator.Stats {
+func clusterFailover(t *testing.T, load traffic) aggregator.Stats {
 	cluster := harness.Cluster(t, 3, 1)
 	f := startFleet(t, func() *redis.ClusterClient {
 		// The writers have to notice by themselves, not by go-redis's reload each minute.
 		rdb := redis.NewClusterClient(&redis.ClusterOptions{Addrs: cluster.Addrs(), ClusterStateReloadInterval: time.Hour})
 		t.Cleanup(func() { rdb.Close() })
 		return rdb
-	}, aggregator.Config{}, hits)
+	}, aggregator.Config{}, load)
 	killAheadOfReplica(f, cluster.Nodes()[0]) // the registry and the clock move too
 	return f.finishRepaired()
 }

@@ -33,6 +33,8 @@ const (
 	logResent    = "sent them again"
 	logLost      = "no longer holds"
 	logFull      = "refusing hits for lack of memory"
+	logDegraded  = "deciding without Redis"
+	logEvicting  = "Redis is evicting keys"
 )
 
 // writer is a Counter and what it has logged.
@@ -41,12 +43,12 @@ type writer struct {
 	log *logBuffer
 }
 
-// newWriter fills in cfg's name, retention and log, and flushes ten times a
-// second unless cfg says otherwise.
+// newWriter fills in cfg's name and log. Unless cfg says otherwise, it retains
+// the window and flushes ten times a second.
 func newWriter(t *testing.T, rdb redis.UniversalClient, cfg aggregator.Config) writer {
 	t.Helper()
 	log := new(logBuffer)
-	cfg.Name, cfg.Retention, cfg.Logger = name, window, slog.New(slog.NewTextHandler(log, nil))
+	cfg.Name, cfg.Retention, cfg.Logger = name, cmp.Or(cfg.Retention, window), slog.New(slog.NewTextHandler(log, nil))
 	cfg.FlushInterval = cmp.Or(cfg.FlushInterval, 100*time.Millisecond)
 	c, err := aggregator.New(rdb, cfg)
 	require.NoError(t, err)
@@ -70,7 +72,11 @@ func stop(c *aggregator.Counter) {
 func flush(t *testing.T, writers ...writer) {
 	t.Helper()
 	for _, w := range writers {
-		harness.Await(t, "a flush to succeed", func() error { return w.Flush(t.Context()) })
+		harness.Await(t, "a flush to succeed", func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+			defer cancel()
+			return w.Flush(ctx)
+		})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -40,6 +41,12 @@ var keys = func() (all []string) {
 	return all
 }()
 
+// traffic is what a fleet is given.
+type traffic struct {
+	hits     int  // at the least
+	strained bool // the writers are far from Redis, and each keeps a limiter busy on its Counter
+}
+
 // fleet is writers under steady traffic, and the truth about what they were given.
 //
 // A hit enters the tally before its Counter, and the watcher reads a count
@@ -52,24 +59,32 @@ type fleet struct {
 
 	bursts [fleetSize]atomic.Int64
 	checks atomic.Int64 // readings that the watcher has compared
+	busy   []*harness.BusyLimiter
 	stop   func()
 }
 
-// startFleet gives each writer a client of its own, and starts traffic that will
-// come to at least so many hits.
-func startFleet[C redis.UniversalClient](t *testing.T, connect func() C, cfg aggregator.Config, hits int) *fleet {
+// startFleet gives each writer a client of its own, and starts the traffic.
+func startFleet[C redis.UniversalClient](t *testing.T, connect func() C, cfg aggregator.Config, load traffic) *fleet {
 	t.Helper()
 	f := &fleet{t: t, reader: newWriter(t, connect(), aggregator.Config{FlushInterval: time.Second})}
+	network := harness.NewNetwork(t, harness.StrainRoundTrip)
 	for range fleetSize {
-		f.writers = append(f.writers, newWriter(t, connect(), cfg))
+		rdb := connect()
+		if load.strained {
+			network.Attach(rdb)
+		}
+		f.writers = append(f.writers, newWriter(t, rdb, cfg))
 	}
 	flush(t, f.reader)
 	flush(t, f.writers...)
 
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	for i := range f.writers {
-		running.Go(func() { f.drive(ctx, i, hits/(fleetSize*leastBursts)+1) })
+	for i, w := range f.writers {
+		if load.strained {
+			f.busy = append(f.busy, harness.KeepBusy(t, w.Counter, 4))
+		}
+		running.Go(func() { f.drive(ctx, i, load.hits/(fleetSize*leastBursts)+1) })
 	}
 	running.Go(func() { f.watch(ctx) })
 	f.stop = func() {
@@ -188,17 +203,24 @@ func (f *fleet) finish() aggregator.Stats {
 		return expect(f.checks.Load() > checks || t.Failed(), "none succeeded")
 	})
 	f.stop()
+	var tallied, counted int64
+	all := keys
+	for _, busy := range f.busy {
+		tallied += busy.Stop()
+		all = slices.Concat(keys, busy.Keys) // they all have the same
+	}
 	flush(t, f.writers...)
 
 	var counts []int64
 	harness.Await(t, "the counts", func() (err error) {
-		counts, err = f.reader.Counts(t.Context(), keys, window)
+		counts, err = f.reader.Counts(t.Context(), all, window)
 		return err
 	})
-	f.withinTally(counts)
-	var tallied, counted int64
-	for k, count := range counts {
+	f.withinTally(counts[:keyCount])
+	for k := range keys {
 		tallied += f.tally[k].Load()
+	}
+	for _, count := range counts {
 		counted += count
 	}
 	total, err := f.reader.Total(t.Context(), window)

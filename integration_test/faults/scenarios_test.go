@@ -12,45 +12,57 @@ import (
 	"github.com/hitring/hitring/integration_test/harness"
 )
 
-// scenario puts a fleet through one fault with at least so many hits, and
-// returns what finish did.
-type scenario func(t *testing.T, hits int) aggregator.Stats
+// scenario puts a fleet through one fault, and returns what finish did.
+type scenario func(t *testing.T, load traffic) aggregator.Stats
+
+var scenarios = []struct {
+	name  string
+	run   scenario
+	quick bool // it runs under strain even if the run is not full
+}{
+	{"scrambled sends", scrambledSends, false},
+	{"stall", stall, false},
+	{"restart empty", restartEmpty, true},
+	{"restart from an old snapshot", restartFromSnapshot, false},
+	{"restart with a short log", restartWithShortLog, false},
+	{"sentinel failover", sentinelFailover, false},
+	{"cluster migration", clusterMigration, false},
+	{"cluster failover", clusterFailover, false},
+	{"noeviction", fullWithoutEviction, true},
+	{"volatile-lru", evicting("volatile-lru"), false},
+	{"allkeys-random", evicting("allkeys-random"), false},
+	{"wrong type", wrongType, false},
+}
 
 func TestCountsThroughFaults(t *testing.T) {
 	t.Parallel()
-	scenarios := []struct {
-		name string
-		run  scenario
-	}{
-		{"scrambled sends", scrambledSends},
-		{"stall", stall},
-		{"restart empty", restartEmpty},
-		{"restart from an old snapshot", restartFromSnapshot},
-		{"restart with a short log", restartWithShortLog},
-		{"sentinel failover", sentinelFailover},
-		{"cluster migration", clusterMigration},
-		{"cluster failover", clusterFailover},
-		{"noeviction", fullWithoutEviction},
-		{"volatile-lru", evicting("volatile-lru")},
-		{"allkeys-random", evicting("allkeys-random")},
-		{"wrong type", wrongType},
-	}
-	share := int(leastHits)/len(scenarios) + 1
+	runScenarios(t, traffic{hits: int(leastHits)/len(scenarios) + 1})
+}
+
+func TestCountsUnderStrain(t *testing.T) {
+	t.Parallel()
+	runScenarios(t, traffic{hits: harness.Scaled(20_000, 200_000), strained: true})
+}
+
+func runScenarios(t *testing.T, load traffic) {
 	var total atomic.Int64
 	t.Cleanup(func() { t.Logf("%d hits in all", total.Load()) })
 	for _, s := range scenarios {
+		if load.strained && !s.quick && !harness.Full() {
+			continue
+		}
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			made := s.run(t, share).Accepted
-			require.GreaterOrEqual(t, made, int64(share))
+			made := s.run(t, load).Accepted
+			require.GreaterOrEqual(t, made, int64(load.hits))
 			total.Add(made)
 		})
 	}
 }
 
-func scrambledSends(t *testing.T, hits int) aggregator.Stats {
+func scrambledSends(t *testing.T, load traffic) aggregator.Stats {
 	proxy := harness.NewProxy(t, harness.Redis(t).Addr())
-	f := startFleet(t, proxy.Client, aggregator.Config{}, hits)
+	f := startFleet(t, proxy.Client, aggregator.Config{}, load)
 	proxy.Scramble(seed, 0.4)
 	proxy.AwaitCaught(60)
 	f.flow()
@@ -61,18 +73,18 @@ func scrambledSends(t *testing.T, hits int) aggregator.Stats {
 
 // stall outlasts the clients' timeouts. Redis then runs what they gave up on,
 // alongside what they sent in its place.
-func stall(t *testing.T, hits int) aggregator.Stats {
+func stall(t *testing.T, load traffic) aggregator.Stats {
 	server := harness.Redis(t)
-	f := startFleet(t, server.Client, aggregator.Config{}, hits)
+	f := startFleet(t, server.Client, aggregator.Config{}, load)
 	server.Freeze()
 	f.awaitOutage()
 	server.Thaw()
 	return f.finishExact()
 }
 
-func restartEmpty(t *testing.T, hits int) aggregator.Stats {
+func restartEmpty(t *testing.T, load traffic) aggregator.Stats {
 	server := harness.Redis(t)
-	f := startFleet(t, server.Client, aggregator.Config{}, hits)
+	f := startFleet(t, server.Client, aggregator.Config{}, load)
 	f.store()
 	server.Kill()
 	f.awaitOutage()
@@ -80,9 +92,9 @@ func restartEmpty(t *testing.T, hits int) aggregator.Stats {
 	return f.finishRepaired()
 }
 
-func restartFromSnapshot(t *testing.T, hits int) aggregator.Stats {
+func restartFromSnapshot(t *testing.T, load traffic) aggregator.Stats {
 	server := harness.Redis(t)
-	f := startFleet(t, server.Client, aggregator.Config{}, hits)
+	f := startFleet(t, server.Client, aggregator.Config{}, load)
 	f.store()
 	server.Do("save")
 	for range 2 { // the second also takes away the repair of the first
@@ -92,10 +104,10 @@ func restartFromSnapshot(t *testing.T, hits int) aggregator.Stats {
 	return f.finishRepaired()
 }
 
-func restartWithShortLog(t *testing.T, hits int) aggregator.Stats {
+func restartWithShortLog(t *testing.T, load traffic) aggregator.Stats {
 	const maxMemory = 96 << 10
 	server := harness.Redis(t)
-	f := startFleet(t, server.Client, aggregator.Config{MaxMemory: maxMemory}, hits)
+	f := startFleet(t, server.Client, aggregator.Config{MaxMemory: maxMemory}, load)
 	harness.Await(t, "a log to fill", func() error {
 		held := f.writers[0].Stats().Memory
 		return expect(held > maxMemory-1<<10, "the writer holds %d bytes", held)
@@ -109,9 +121,9 @@ func restartWithShortLog(t *testing.T, hits int) aggregator.Stats {
 	return stats
 }
 
-func sentinelFailover(t *testing.T, hits int) aggregator.Stats {
+func sentinelFailover(t *testing.T, load traffic) aggregator.Stats {
 	set := harness.Sentinel(t)
-	f := startFleet(t, set.Client, aggregator.Config{}, hits)
+	f := startFleet(t, set.Client, aggregator.Config{}, load)
 	killAheadOfReplica(f, set.Primary())
 	return f.finishRepaired()
 }
@@ -125,9 +137,9 @@ func killAheadOfReplica(f *fleet, primary *harness.Server) {
 	primary.Kill()
 }
 
-func fullWithoutEviction(t *testing.T, hits int) aggregator.Stats {
+func fullWithoutEviction(t *testing.T, load traffic) aggregator.Stats {
 	server := harness.Redis(t, "--maxmemory-policy", "noeviction")
-	f := startFleet(t, server.Client, aggregator.Config{}, hits)
+	f := startFleet(t, server.Client, aggregator.Config{}, load)
 	server.Do("config", "set", "maxmemory", 1)
 	f.flow()
 	f.awaitOutage()
@@ -143,9 +155,9 @@ func fullWithoutEviction(t *testing.T, hits int) aggregator.Stats {
 // evicting has another tenant crowd the buckets out, until some have gone so
 // often that the writers give up on them.
 func evicting(policy string) scenario {
-	return func(t *testing.T, hits int) aggregator.Stats {
+	return func(t *testing.T, load traffic) aggregator.Stats {
 		server := harness.Redis(t, "--maxmemory-policy", policy)
-		f := startFleet(t, server.Client, aggregator.Config{}, hits)
+		f := startFleet(t, server.Client, aggregator.Config{}, load)
 		f.store()
 		used, err := strconv.Atoi(server.Info("Memory", "used_memory"))
 		require.NoError(t, err)
@@ -165,9 +177,9 @@ func evicting(policy string) scenario {
 	}
 }
 
-func wrongType(t *testing.T, hits int) aggregator.Stats {
+func wrongType(t *testing.T, load traffic) aggregator.Stats {
 	server := harness.Redis(t)
-	f := startFleet(t, server.Client, aggregator.Config{}, hits)
+	f := startFleet(t, server.Client, aggregator.Config{}, load)
 	// The oldest bucket, then, is one that the first writer has written.
 	f.tally[keyIn(1)].Add(1)
 	require.NoError(t, f.writers[0].AddAt(keys[keyIn(1)], 1, f.writers[0].Now().Add(-2*lateness)))

@@ -28,6 +28,21 @@ type backend struct {
 	client func() redis.UniversalClient
 	// faulty is client through proxies, which it also returns.
 	faulty func() (redis.UniversalClient, []*harness.Proxy)
+	// strained has each server of a fleet keep a second limiter busy on its Counter.
+	strained bool
+}
+
+// underStrain returns b at a distance, and with busy limiters.
+func (b backend) underStrain(t *testing.T) backend {
+	network := harness.NewNetwork(t, harness.StrainRoundTrip)
+	return backend{
+		client: func() redis.UniversalClient { return network.Attach(b.client()) },
+		faulty: func() (redis.UniversalClient, []*harness.Proxy) {
+			rdb, proxies := b.faulty()
+			return network.Attach(rdb), proxies
+		},
+		strained: true,
+	}
 }
 
 func single(t *testing.T, addr string) backend {
@@ -72,6 +87,9 @@ type fleet struct {
 	now     func() time.Time // clock.Now, or nil for Redis's own time
 	cfg     limit.Config
 	servers []*server
+
+	strained bool
+	busy     []*harness.BusyLimiter
 }
 
 type server struct {
@@ -87,7 +105,7 @@ func perMinute(most int64) limit.Config {
 
 func newFleet(t *testing.T, b backend, servers int, cfg limit.Config) *fleet {
 	cfg.Timeout = harness.Patience
-	f := &fleet{t: t, name: fmt.Sprint("limits", fleets.Add(1)), clock: harness.NewClock(epoch), cfg: cfg}
+	f := &fleet{t: t, name: fmt.Sprint("limits", fleets.Add(1)), clock: harness.NewClock(epoch), cfg: cfg, strained: b.strained}
 	f.now = f.clock.Now
 	for range servers {
 		f.add(b.client())
@@ -98,7 +116,11 @@ func newFleet(t *testing.T, b backend, servers int, cfg limit.Config) *fleet {
 // add starts a server that limits.
 func (f *fleet) add(rdb redis.UniversalClient) {
 	f.t.Helper()
-	require.NoError(f.t, f.addCounter(rdb).join(f.cfg))
+	s := f.addCounter(rdb)
+	require.NoError(f.t, s.join(f.cfg))
+	if f.strained {
+		f.busy = append(f.busy, harness.KeepBusy(f.t, s.counter, 2))
+	}
 }
 
 func (s *server) join(cfg limit.Config) (err error) {
@@ -132,18 +154,30 @@ func (f *fleet) allow(server int, key string, n int64) limit.Decision {
 
 func (f *fleet) flush() {
 	f.t.Helper()
+	ctx, cancel := context.WithTimeout(f.t.Context(), harness.Patience)
+	defer cancel()
 	for _, s := range f.servers {
-		require.NoError(f.t, s.counter.Flush(f.t.Context()))
+		require.NoError(f.t, s.counter.Flush(ctx))
 	}
 }
 
-// requireStored checks the key's count for the last minute, and the servers' own accounts.
+// count returns the key's count for the last minute.
+func (f *fleet) count(server int) int64 {
+	f.t.Helper()
+	count, err := f.servers[server].counter.Count(f.t.Context(), key, time.Minute)
+	require.NoError(f.t, err)
+	return count
+}
+
+// requireStored checks the key's count, and the servers' own accounts. It ends any strain.
 func (f *fleet) requireStored(want int64) {
 	f.t.Helper()
 	f.flush()
-	count, err := f.servers[0].counter.Count(f.t.Context(), key, time.Minute)
-	require.NoError(f.t, err)
-	require.Equal(f.t, want, count, "the count in Redis")
+	require.Equal(f.t, want, f.count(0), "the count in Redis")
+	for _, busy := range f.busy {
+		want += busy.Stop()
+	}
+	f.flush()
 	var stored int64
 	for _, s := range f.servers {
 		stored += s.counter.Stats().Stored

@@ -14,26 +14,46 @@ import (
 	"github.com/hitring/hitring/integration_test/harness"
 )
 
+var suite = []struct {
+	name string
+	run  func(*testing.T, backend)
+	slow bool // at a distance
+}{
+	{"calls at once", callsAtOnce, false},
+	{"a flush after each call", flushAfterEachCall, true},
+	{"a large refusal", largeRefusal, false},
+	{"Retry-After", retryAfter, false},
+	{"client addresses", clientAddresses, true},
+	{"streams and upgrades", streamsAndUpgrades, false},
+	{"a burst", bursts, true},
+	{"real traffic, 10 in 1 min", func(t *testing.T, b backend) { realTraffic(t, b, 10, 1755) }, true},
+	{"real traffic, 60 in 1 min", func(t *testing.T, b backend) { realTraffic(t, b, 60, 297) }, true},
+}
+
+func runSuite(t *testing.T, b backend) {
+	for _, test := range suite {
+		if test.slow && b.strained && !harness.Full() {
+			continue
+		}
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			test.run(t, b)
+		})
+	}
+}
+
 func TestLimits(t *testing.T) {
 	t.Parallel()
-	onEachBackend(t, func(t *testing.T, b backend) {
-		for name, test := range map[string]func(*testing.T, backend){
-			"calls at once":             callsAtOnce,
-			"a flush after each call":   flushAfterEachCall,
-			"a large refusal":           largeRefusal,
-			"Retry-After":               retryAfter,
-			"client addresses":          clientAddresses,
-			"streams and upgrades":      streamsAndUpgrades,
-			"a burst":                   bursts,
-			"real traffic, 10 in 1 min": func(t *testing.T, b backend) { realTraffic(t, b, 10, 1755) },
-			"real traffic, 60 in 1 min": func(t *testing.T, b backend) { realTraffic(t, b, 60, 297) },
-		} {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				test(t, b)
-			})
-		}
-	})
+	onEachBackend(t, runSuite)
+}
+
+func TestLimitsUnderStrain(t *testing.T) {
+	t.Parallel()
+	if !harness.Full() {
+		runSuite(t, single(t, harness.Redis(t).Addr()).underStrain(t))
+		return
+	}
+	onEachBackend(t, func(t *testing.T, b backend) { runSuite(t, b.underStrain(t)) })
 }
 
 func callsAtOnce(t *testing.T, b backend) {
