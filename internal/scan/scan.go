@@ -1,27 +1,28 @@
-package query
+// Package scan lists, ranks and watches the keys of a counter.
+package scan
 
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/hitring/hitring/internal/errs"
 	"github.com/hitring/hitring/internal/level"
 	"github.com/hitring/hitring/internal/ring"
+	"github.com/hitring/hitring/internal/sender"
 	"github.com/hitring/hitring/store"
 )
 
-const (
-	// scanWorkers is how many shards are scanned at once. Each holds its shard's
-	// keys in memory.
-	scanWorkers = 4
+// scanGroup is how many buckets share a round trip, and one bit mask.
+const scanGroup = 16
 
-	// scanGroup is how many buckets share a round trip, and one bit mask.
-	scanGroup = 16
-)
+// Scanner reads all keys of one counter.
+type Scanner struct {
+	Store  *store.Store
+	Sender *sender.Sender
+}
 
 // Entry is a key and its count.
 type Entry struct {
@@ -36,34 +37,41 @@ func compareEntries(a, b Entry) int {
 	return strings.Compare(a.Key, b.Key)
 }
 
-// Top returns the n keys with the most hits in some spans. A key lives in one
-// shard, so the best of each shard's best are the best of all.
-func (q *Queries) Top(ctx context.Context, spans []level.Span, n int) ([]Entry, error) {
-	// A scan is no snapshot, so no mark could say which own hits it has seen.
-	if err := q.Sender.Flush(false).Wait(ctx); err != nil {
-		return nil, err
-	}
-	var best [store.Shards][]Entry
-	err := errs.Await(ctx, func() error {
-		g, ctx := errgroup.WithContext(ctx)
-		for worker := range scanWorkers {
-			g.Go(func() error {
-				r := ranking{index: make(map[string]int)}
-				for shard := worker; shard < store.Shards; shard += scanWorkers {
-					if err := r.load(ctx, q.Store, shard, spans); err != nil {
-						return err
-					}
-					best[shard] = r.leading(n)
-				}
-				return nil
-			})
+// Entries yields each key that has the prefix and hits in some spans. An error is the last.
+func (s *Scanner) Entries(ctx context.Context, prefix string, spans []level.Span) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		// A scan is no snapshot, so no mark could say which own hits it has seen.
+		if err := s.Sender.Flush(false).Wait(ctx); err != nil {
+			yield(Entry{}, err)
+			return
 		}
-		return g.Wait()
-	})
-	if err != nil {
-		return nil, err
+		r := ranking{index: make(map[string]int)}
+		for shard := range store.Shards {
+			if err := errs.Await(ctx, func() error { return r.load(ctx, s.Store, shard, spans) }); err != nil {
+				yield(Entry{}, err)
+				return
+			}
+			for _, k := range r.keys {
+				if strings.HasPrefix(k.Key, prefix) && !yield(k.Entry, nil) {
+					return
+				}
+			}
+		}
 	}
-	return leading(slices.Concat(best[:]...), n), nil
+}
+
+// Top returns the n of those keys that have the most hits.
+func (s *Scanner) Top(ctx context.Context, prefix string, spans []level.Span, n int) ([]Entry, error) {
+	best := []Entry{}
+	for entry, err := range s.Entries(ctx, prefix, spans) {
+		if err != nil {
+			return nil, err
+		}
+		if best = append(best, entry); len(best) == 2*n {
+			best = leading(best, n)
+		}
+	}
+	return leading(best, n), nil
 }
 
 func leading(entries []Entry, n int) []Entry {
@@ -121,17 +129,4 @@ func (r *ranking) load(ctx context.Context, from *store.Store, shard int, spans 
 		}
 	}
 	return nil
-}
-
-func (r *ranking) leading(n int) (best []Entry) {
-	bounded := false // best[n-1] is the one to beat
-	for _, k := range r.keys {
-		if bounded && compareEntries(k.Entry, best[n-1]) > 0 {
-			continue
-		}
-		if best = append(best, k.Entry); len(best) == 2*n {
-			best, bounded = leading(best, n), true
-		}
-	}
-	return leading(best, n)
 }
