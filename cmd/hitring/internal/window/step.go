@@ -3,7 +3,7 @@ package window
 import (
 	"time"
 
-	"github.com/xhit/go-str2duration/v2"
+	"github.com/hitring/hitring/aggregator"
 )
 
 // roundSteps fall on round times of day.
@@ -14,7 +14,7 @@ var roundSteps = [...]time.Duration{
 }
 
 // Step returns the shortest round step, no shorter than resolution, that covers
-// span in so many points.
+// span in so many points. For a step that a counter can serve, pass its Slide.
 func Step(span, resolution time.Duration, points int) time.Duration {
 	least := max(resolution, span/time.Duration(points))
 	for _, step := range roundSteps {
@@ -22,5 +22,18 @@ func Step(span, resolution time.Duration, points int) time.Duration {
 			return step
 		}
 	}
-	return ((least-1)/str2duration.Day + 1) * str2duration.Day
+	return ((least-1)/day + 1) * day
+}
+
+// Slide returns the step in which a counter's windows of about this length slide,
+// which is the finest that it keeps for so long.
+func Slide(c *aggregator.Counter, length time.Duration) time.Duration {
+	info := c.Info()
+	for _, step := range [...]time.Duration{info.Resolution, time.Minute, 15 * time.Minute} {
+		longer := min(length+step-1, info.Retention).Truncate(step)
+		if step >= info.Resolution && c.CheckWindow(longer) == nil && (longer == step || c.CheckWindow(longer-step) == nil) {
+			return step
+		}
+	}
+	return info.Resolution
 }

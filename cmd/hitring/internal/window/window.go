@@ -1,4 +1,5 @@
-// Package window reads and writes lengths of time the way people type them.
+// Package window reads lengths of time, instants and zones the way people type
+// them, and cuts ranges of time into the steps of a calendar.
 package window
 
 import (
@@ -80,7 +81,7 @@ func Format(d time.Duration) string {
 	for _, unit := range [...]struct {
 		length time.Duration
 		name   string
-	}{{str2duration.Day, "d"}, {time.Hour, "h"}, {time.Minute, "m"}} {
+	}{{day, "d"}, {time.Hour, "h"}, {time.Minute, "m"}} {
 		if d >= unit.length {
 			fmt.Fprintf(&text, "%d%s", d/unit.length, unit.name)
 			d %= unit.length
