@@ -13,11 +13,15 @@ import (
 	"unicode/utf8"
 )
 
+// Printable reports whether s is UTF-8 in which every character shows.
+func Printable(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) })
+}
+
 // Quote returns s as it is if it would be read as such, and otherwise as a Go
 // string literal.
 func Quote(s string) string {
-	hidden := !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) })
-	if hidden || strings.HasPrefix(s, `"`) || strings.TrimSpace(s) != s {
+	if !Printable(s) || strings.HasPrefix(s, `"`) || strings.TrimSpace(s) != s {
 		return strconv.Quote(s)
 	}
 	return s
