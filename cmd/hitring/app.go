@@ -22,6 +22,7 @@ import (
 type options struct {
 	Redis   string   `env:"HITRING_REDIS_URL" placeholder:"URL" help:"A server or Cluster node, as redis://USER:PASSWORD@HOST:PORT, or rediss:// for TLS. For a Sentinel, add ?master_name=NAME."`
 	Names   nameList `name:"name" env:"HITRING_NAME" placeholder:"NAME" help:"The counter. Needed when Redis holds several, and none is called default. For serve, it may repeat."`
+	Prefix  string   `env:"HITRING_PREFIX" placeholder:"TEXT" help:"What goes before every Redis key, as in Config.Prefix. To choose counted keys, see --match."`
 	JSON    bool     `help:"Print JSON."`
 	Timeout span     `default:"3s" help:"How long to wait for an answer from Redis."`
 	TLSCA   string   `name:"tls-ca" env:"HITRING_TLS_CA" placeholder:"FILE" help:"Trust this authority, not the system's."`

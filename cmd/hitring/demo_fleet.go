@@ -39,13 +39,13 @@ func newDemoFleet(ctx context.Context, a *app, name string) (*demoFleet, error) 
 	for i := range f.servers {
 		rdb := a.own(a.target.Client())
 		rdb.AddHook(&f.trips)
-		c, err := join(ctx, rdb, aggregator.Config{Name: name, Logger: a.log})
+		c, err := join(ctx, rdb, aggregator.Config{Name: name, Prefix: a.Prefix, Logger: a.log})
 		if err != nil {
 			return nil, err
 		}
 		f.servers[i].counter = a.ownIdle(c) // in case the demo ends before its traffic begins
 	}
-	viewer, err := aggregator.Open(ctx, a.rdb, name)
+	viewer, err := a.openNamed(ctx, name)
 	if err != nil {
 		return nil, err
 	}

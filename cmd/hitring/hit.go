@@ -79,7 +79,7 @@ func (cmd *hitCmd) start(ctx context.Context, a *app) (*aggregator.Counter, erro
 	if err != nil {
 		return nil, err
 	}
-	cfg := cmd.config(name, slog.New(withoutRefusals{a.log.Handler()}))
+	cfg := cmd.config(a.Prefix, name, slog.New(withoutRefusals{a.log.Handler()}))
 	if err := a.adopt(ctx, &cfg); err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 
-	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/display"
 )
 
@@ -21,7 +20,7 @@ func (*listCmd) Run(ctx context.Context, a *app) error {
 	if err := a.dial(ctx); err != nil {
 		return err
 	}
-	infos, err := aggregator.List(ctx, a.rdb)
+	infos, err := a.list(ctx)
 	if err != nil {
 		return err
 	}

@@ -43,10 +43,10 @@ func (a *app) open(ctx context.Context) (*aggregator.Counter, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := aggregator.Open(ctx, a.rdb, name)
+	c, err := a.openNamed(ctx, name)
 	if errors.Is(err, aggregator.ErrNotFound) {
 		// The others are only a hint, and an ACL may hide them.
-		if infos, _ := aggregator.List(ctx, a.rdb); len(infos) > 0 {
+		if infos, _ := a.list(ctx); len(infos) > 0 {
 			err = fmt.Errorf("%w; Redis holds %s", err, names(infos))
 		}
 	}
@@ -54,6 +54,14 @@ func (a *app) open(ctx context.Context) (*aggregator.Counter, error) {
 		return nil, err
 	}
 	return a.ownIdle(c), nil
+}
+
+func (a *app) openNamed(ctx context.Context, name string) (*aggregator.Counter, error) {
+	return aggregator.Open(ctx, a.rdb, name, aggregator.WithPrefix(a.Prefix))
+}
+
+func (a *app) list(ctx context.Context) ([]aggregator.Info, error) {
+	return aggregator.List(ctx, a.rdb, aggregator.WithPrefix(a.Prefix))
 }
 
 // ownIdle closes a Counter when the command ends. It is for one that holds no
@@ -75,7 +83,7 @@ func (a *app) counterName(ctx context.Context) (string, error) {
 	case len(a.Names) > 1:
 		return "", usagef("only serve takes several counters: give --name once")
 	}
-	infos, err := aggregator.List(ctx, a.rdb)
+	infos, err := a.list(ctx)
 	switch {
 	case redis.IsPermissionError(err):
 		return "", fmt.Errorf("%w; --name needs no list of counters", err)

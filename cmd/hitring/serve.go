@@ -57,7 +57,7 @@ func (cmd *serveCmd) Run(ctx context.Context, a *app) (err error) {
 	defer func() { err = errors.Join(err, owner.drain(time.Duration(cmd.Grace))) }()
 	var counters server.Counters
 	if cmd.All {
-		counters.List, counters.Open = owner.list, owner.open
+		counters.List, counters.Open = a.list, owner.open
 	}
 	for _, cfg := range configs {
 		c, err := owner.start(cfg)
@@ -109,7 +109,7 @@ func (cmd *serveCmd) settings(ctx context.Context, a *app) ([]aggregator.Config,
 	configs := make([]aggregator.Config, len(names))
 	var adopting errgroup.Group
 	for i, name := range names {
-		if configs[i] = cmd.config(name, a.log); err == nil {
+		if configs[i] = cmd.config(a.Prefix, name, a.log); err == nil {
 			adopting.Go(func() error { return a.adopt(ctx, &configs[i]) })
 		}
 	}

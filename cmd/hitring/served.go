@@ -29,17 +29,13 @@ func (s *served) start(cfg aggregator.Config) (*aggregator.Counter, error) {
 	return c, nil
 }
 
-func (s *served) list(ctx context.Context) ([]aggregator.Info, error) {
-	return aggregator.List(ctx, s.app.rdb)
-}
-
 // open starts a Counter for a name that exists, so that no request can create one.
 func (s *served) open(ctx context.Context, name string) (*aggregator.Counter, error) {
 	info, err := s.app.infoOf(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return s.start(aggregator.Config{Name: name, Resolution: info.Resolution, Retention: info.Retention, Logger: s.app.log})
+	return s.start(aggregator.Config{Name: name, Prefix: s.app.Prefix, Resolution: info.Resolution, Retention: info.Retention, Logger: s.app.log})
 }
 
 // drain gives all the Counters the same grace, side by side.

@@ -24,13 +24,13 @@ const (
 // writerFlags are shared by the commands that count hits.
 type writerFlags struct {
 	Resolution span `env:"HITRING_RESOLUTION" placeholder:"1s" help:"For a new counter, the width of a slot: 1s, 1m or 1h."`
-	Retention  span `env:"HITRING_RETENTION" placeholder:"1h" help:"For a new counter, the longest window: up to 86,400 slots."`
+	Retention  span `env:"HITRING_RETENTION" placeholder:"1h" help:"For a new counter, the longest window: up to 400d."`
 	Grace      span `default:"${grace}" help:"How long to keep trying the last flush."`
 }
 
 // config returns the settings for a new counter.
-func (f writerFlags) config(name string, log *slog.Logger) aggregator.Config {
-	return aggregator.Config{Name: name, Resolution: time.Duration(f.Resolution), Retention: time.Duration(f.Retention), Logger: log}
+func (f writerFlags) config(prefix, name string, log *slog.Logger) aggregator.Config {
+	return aggregator.Config{Name: name, Prefix: prefix, Resolution: time.Duration(f.Resolution), Retention: time.Duration(f.Retention), Logger: log}
 }
 
 // writerName is counterName for a command that creates the first counter.
@@ -44,7 +44,7 @@ func (a *app) writerName(ctx context.Context) (string, error) {
 
 // infoOf returns the settings that Redis holds for a counter.
 func (a *app) infoOf(ctx context.Context, name string) (aggregator.Info, error) {
-	c, err := aggregator.Open(ctx, a.rdb, name)
+	c, err := a.openNamed(ctx, name)
 	if err != nil {
 		return aggregator.Info{}, err
 	}
