@@ -17,44 +17,21 @@ import (
 	"github.com/hitring/hitring/middleware"
 )
 
-func BenchmarkAllow(b *testing.B) {
-	const plenty, peer = 1_000_000_000, "redis_rate"
+func BenchmarkFromMemory(b *testing.B) {
 	ctx, rdb, keys := b.Context(), quietRedis(b).Client(), keysOf(1024, 12)
-	ours := func(name string, cfg limit.Config, callers int, want bool) work {
-		cfg.Timeout = 5 * time.Second
+	ours := func(name string, cfg limit.Config, want bool) work {
 		l := must(limit.New(newCounter(b, rdb, aggregator.Config{Name: name}), cfg))
 		for _, key := range keys {
 			must(l.Allow(ctx, key, 1))
 		}
-		return split(callers, func(from, to int) {
-			for i := from; i < to; i++ {
-				if d, err := l.Allow(ctx, keys[i&1023], 1); err != nil || d.Allowed != want || d.Degraded {
-					panic("a wrong decision")
-				}
+		return repeat(func(i int) {
+			if d, err := l.Allow(ctx, keys[i&1023], 1); err != nil || d.Allowed != want || d.Degraded {
+				panic("a wrong decision")
 			}
 		})
 	}
-	theirs := func(name string, rule redis_rate.Limit, callers int) work {
-		l, names := redis_rate.NewLimiter(rdb), make([]string, len(keys))
-		for i, key := range keys {
-			names[i] = name + key
-			must(l.Allow(ctx, names[i], rule))
-		}
-		return split(callers, func(from, to int) {
-			for i := from; i < to; i++ {
-				must(l.Allow(ctx, names[i&1023], rule))
-			}
-		})
-	}
-	roomy, theirRoomy := limit.Config{Rules: []limit.Rule{{Max: plenty, Window: time.Minute}}}, redis_rate.PerMinute(1_000_000)
-
-	costs := race(400*time.Millisecond, 7, ours("many", roomy, 64, true), theirs("many", theirRoomy, 64))
-	compare("Allow, exact, 64 callers", costs[0].ns, peer, costs[1].ns, "ns", 2)
-	costs = race(400*time.Millisecond, 7, ours("one", roomy, 1, true), theirs("one", theirRoomy, 1))
-	compare("Allow, exact, 1 caller", costs[0].ns, peer, costs[1].ns, "ns", 1/1.5)
-	exact := costs[1]
-
-	roomy.Slack = 0.05
+	slack := roomy
+	slack.Slack = 0.05
 	// It has no keys, so each key gets a limiter, and finding it is not timed.
 	windows := make([]*slidingwindow.Limiter, len(keys))
 	for i := range windows {
@@ -62,17 +39,18 @@ func BenchmarkAllow(b *testing.B) {
 			return slidingwindow.NewLocalWindow()
 		})
 	}
-	costs = lap(ours("slack", roomy, 1, true), func(n int) {
+	costs := lap(ours("slack", slack, true), func(n int) {
 		for i := range n {
 			windows[i&1023].Allow()
 		}
 	})
-	compare("Allow, Slack 0.05", costs[0].ns, peer, exact.ns, "ns", 50)
+	exact := sprint(onKeys(1, keys, theyAdmit(ctx, rdb, "slack", keys, theirRoomy)))[0]
+	compare("Allow, Slack 0.05", costs[0].ns, theirLimiter, exact.ns, "ns", 50)
 	compare("Allow, Slack 0.05", costs[0].ns, "slidingwindow", costs[1].ns, "ns", 1)
 
 	full := limit.Config{Rules: []limit.Rule{{Max: 1, Window: time.Minute}}}
-	costs = lap(ours("over", full, 1, false), theirs("over", redis_rate.PerMinute(1), 1))
-	compare("Allow, refusing a key that is over", costs[0].ns, peer, costs[1].ns, "ns", 100)
+	costs = lap(ours("over", full, false), onKeys(1, keys, theyAdmit(ctx, rdb, "over", keys, redis_rate.PerMinute(1))))
+	compare("Allow, refusing a key that is over", costs[0].ns, theirLimiter, costs[1].ns, "ns", 100)
 }
 
 // sink is a ResponseWriter that costs nothing.
@@ -102,7 +80,6 @@ func BenchmarkMiddleware(b *testing.B) {
 			h.ServeHTTP(w, requests[i&1023])
 		})
 	}
-	const plenty = 1_000_000_000
 	rdb := quietRedis(b).Client()
 	limiter := must(limit.New(newCounter(b, rdb, aggregator.Config{Name: "limit"}),
 		limit.Config{Rules: []limit.Rule{{Max: plenty, Window: time.Minute}}, Slack: 0.05}))

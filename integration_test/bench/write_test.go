@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -79,7 +80,7 @@ func BenchmarkWriteZipf(b *testing.B) {
 	}{
 		{"Zipf keys", 1, 20_000, 12, 2},
 		{"Zipf keys, 3 writers", 3, 20_000, 12, 2},
-		{"Zipf keys, 100 writers", 100, 1000, 12, 0},
+		{"Zipf keys, 100 writers", 100, 1000, 12, 1.5},
 		{"Zipf keys of 200 bytes", 1, 20_000, 200, 0},
 	} {
 		ours, theirs := cpuPerDelta(b, in.writers, zipfSecond(keysOf(100_000, in.keyLength), in.hits))
@@ -87,11 +88,23 @@ func BenchmarkWriteZipf(b *testing.B) {
 	}
 }
 
+func BenchmarkWriteLongTail(b *testing.B) {
+	keys, random := keysOf(2_000_000, 12), rand.New(rand.NewPCG(1, 0))
+	ours, theirs := cpuPerDelta(b, 1, func() []string {
+		active := make(map[string]bool)
+		for range 20_000 {
+			active[keys[random.IntN(len(keys))]] = true
+		}
+		return slices.Collect(maps.Keys(active))
+	})
+	compare("Redis CPU per delta, a long tail of 2 million keys", ours, usualFlush, theirs, "ns", 2.5)
+}
+
 func BenchmarkWriteBusy(b *testing.B) {
 	for _, in := range []struct{ writers, keys int }{{1, 1000}, {1, 3000}, {1, 7500}, {1, 10_000}, {1, 30_000}, {10, 3000}} {
 		keys := keysOf(in.keys, 12)
 		ours, theirs := cpuPerDelta(b, in.writers, func() []string { return keys })
-		compare(fmt.Sprintf("Redis CPU per delta, %d busy keys, writers: %d", in.keys, in.writers), ours, usualFlush, theirs, "ns", 1)
+		compare(fmt.Sprintf("Redis CPU per delta, %d busy keys, writers: %d", in.keys, in.writers), ours, usualFlush, theirs, "ns", float64(min(in.writers, 2)))
 	}
 }
 
