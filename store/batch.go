@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 )
 
 // These keep one run of the write script near a millisecond, its arguments
@@ -51,41 +52,66 @@ func (b *Batch) Adds() iter.Seq2[string, string] {
 	}
 }
 
-// run is so many consecutive fields that take the same packed delta.
-type run struct {
-	delta  string
-	fields int
-	next   int // where its next field goes, while they are sorted
+// grouper sorts a batch's fields by their delta, in order of its first use. Most
+// keys get the same few deltas, so Redis has half as much to parse.
+type grouper struct {
+	fields  []Field
+	runs    []run
+	members []member
+	runOf   map[string]int // once there are more than fewRuns
 }
 
-// byDelta returns the fields, grouped by their delta in order of its first use.
-// Most keys get the same few deltas, so Redis has half as much to parse.
-func (b *Batch) byDelta() (fields []Field, runs []run) {
-	type member struct {
-		field Field
-		run   int
-	}
-	members, runOf := make([]member, 0, b.fields), make(map[string]int)
+// run is the fields up to end, from the run before, which take the same packed delta.
+type run struct {
+	delta string
+	end   int
+}
+
+type member struct {
+	field Field
+	run   int
+}
+
+const fewRuns = 8
+
+func (g *grouper) group(b *Batch) {
+	g.runs, g.members = g.runs[:0], g.members[:0]
+	clear(g.runOf)
 	for rest := b.pairs; rest != ""; {
 		var field, delta string
 		field, rest = cutSized(rest)
 		delta, rest = cutSized(rest)
-		i, known := runOf[delta]
-		if !known {
-			i, runOf[delta], runs = len(runs), len(runs), append(runs, run{delta: delta})
+		i := g.find(delta)
+		g.runs[i].end++
+		g.members = append(g.members, member{field, i})
+	}
+	start := 0
+	for i := range g.runs {
+		start, g.runs[i].end = start+g.runs[i].end, start // filling it moves the end back
+	}
+	g.fields = slices.Grow(g.fields[:0], start)[:start]
+	for _, m := range g.members {
+		g.fields[g.runs[m.run].end] = m.field
+		g.runs[m.run].end++
+	}
+}
+
+func (g *grouper) find(delta string) int {
+	for i := range min(len(g.runs), fewRuns) {
+		if g.runs[i].delta == delta {
+			return i
 		}
-		runs[i].fields++
-		members = append(members, member{field, i})
 	}
-	for i := 1; i < len(runs); i++ {
-		runs[i].next = runs[i-1].next + runs[i-1].fields
+	i, known := g.runOf[delta]
+	if !known {
+		if i, g.runs = len(g.runs), append(g.runs, run{delta: delta}); i >= fewRuns {
+			if g.runOf == nil {
+				g.runOf = make(map[string]int)
+			}
+			g.runOf[delta] = i
+		}
 	}
-	fields = make([]Field, len(members))
-	for _, m := range members {
-		fields[runs[m.run].next] = m.field
-		runs[m.run].next++
-	}
-	return fields, runs
+	return i
 }
 
 func cutSized(s string) (head, rest string) {

@@ -21,7 +21,7 @@ func (s *Store) bucketError(b Bucket, err error) error {
 		return nil
 	case errors.Is(err, ErrCorrupt):
 		return fmt.Errorf("%s: %w", s.bucketKey(b), err)
-	case mentions(err, "WRONGTYPE", "HITRINGCORRUPT"):
+	case mentions(err, "WRONGTYPE"):
 		return fmt.Errorf("%s: %w: %w", s.bucketKey(b), ErrCorrupt, err)
 	}
 	return err

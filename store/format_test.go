@@ -82,10 +82,10 @@ func offer(t *testing.T, s *Store, after, number int64, batch Batch, fields ...F
 
 func TestWriteScript(t *testing.T) {
 	s, server := newStore(t)
-	fields := []Field{"ka", "kb", "ra", "t", "v", "mW"}
+	fields := []Field{"ka", "kb", "ra", "t", "mW"}
 	first := batchOf(delta{"a", 0, 5}, delta{"a", 59, 1}, delta{"b", 0, 100000000})
 	second := batchOf(delta{"a", 0, -2}, delta{"a", 1, 4}, delta{"b", 0, ring.MaxCount})
-	afterFirst := []string{"A5|1", "A100000000", "", "A100000005|1", "mW1:10", "1:10"}
+	afterFirst := []string{"A5|1", "A100000000", "", "A100000005|1", "1:10"}
 	reset := ResetBatch("a", &Counts{0: 3, 1: 1})
 	for _, step := range []struct {
 		name          string
@@ -93,16 +93,21 @@ func TestWriteScript(t *testing.T) {
 		batch         Batch
 		want          []string
 	}{
-		{"out of order", 1, 2, second, make([]string, 6)},
+		{"out of order", 1, 2, second, make([]string, 5)},
 		{"first", 0, 1, first, afterFirst},
 		{"duplicate", 0, 1, first, afterFirst},
-		{"merge and saturate", 1, 2, second, []string{"B4A3|1", "A9007199254740991", "", "B4A9007199254740991|1", "mW2:20", "2:20"}},
-		{"reset", 2, 3, reset, []string{"B3A0|1", "A9007199254740991", "A3B1", "B3A9007199254740988|1", "mW3:30", "3:30"}},
-		{"the same reset again", 3, 4, reset, []string{"B3A0|1", "A9007199254740991", "A3B1", "B3A9007199254740988|1", "mW4:40", "4:40"}},
+		{"merge and saturate", 1, 2, second, []string{"B4A3|1", "A9007199254740991", "", "B4A9007199254740991|1", "2:20"}},
+		{"reset", 2, 3, reset, []string{"B3A0|1", "A9007199254740991", "A3B1", "B3A9007199254740988|1", "3:30"}},
+		{"the same reset again", 3, 4, reset, []string{"B3A0|1", "A9007199254740991", "A3B1", "B3A9007199254740988|1", "4:40"}},
 	} {
+		version := server.HGet(s.bucketKey(Bucket{}), VersionField)
 		read := offer(t, s, step.after, step.number, step.batch, fields...)
+		applies := step.name != "out of order" && step.name != "duplicate"
+		assert.Equal(t, applies, version != server.HGet(s.bucketKey(Bucket{}), VersionField), step.name)
 		require.NoError(t, read.Err, step.name)
 		assert.Equal(t, step.want, read.Values, step.name)
+		riding := offer(t, s, step.after, step.number, step.batch, fields[:4]...)
+		assert.Equal(t, step.want[:4], riding.Values, "%s, as the script itself returns it", step.name)
 	}
 	key := s.bucketKey(Bucket{})
 	assert.Equal(t, time.Minute, server.TTL(key))

@@ -88,6 +88,7 @@ type gates struct {
 	server     gate // on a cluster, the one with the registry
 	shards     []gate
 	beatLoaded atomic.Bool
+	sharing    sharing
 }
 
 var (

@@ -18,13 +18,17 @@ func newScript(source string) script {
 	return script{source: source, hash: redis.NewScript(source).Hash()}
 }
 
-// call starts the arguments of a call on one key, with room for more.
-func (s script) call(withSource bool, key string, more int) []any {
-	args := make([]any, 0, 4+more)
+// appendName starts the arguments of a call.
+func (s *script) appendName(args []any, withSource bool) []any {
 	if withSource {
-		return append(args, "eval", s.source, "1", key)
+		return append(args, "eval", &s.source)
 	}
-	return append(args, "evalsha", s.hash, "1", key)
+	return append(args, "evalsha", &s.hash)
+}
+
+// call returns the arguments of a call on one key.
+func (s *script) call(withSource bool, key string, args ...any) []any {
+	return append(append(s.appendName(nil, withSource), 1, key), args...)
 }
 
 // pipeline sends what build returns, and leaves each outcome in its command.
@@ -62,11 +66,12 @@ func (s *Store) noticeFailover(ctx context.Context, cmds []redis.Cmder) {
 }
 
 func misdirected(cmd redis.Cmder) bool {
-	if cmd.Err() == nil {
-		return false
-	}
+	return cmd.Err() != nil && (unanswered(cmd) || mentions(cmd.Err(), "READONLY") || redirected(cmd))
+}
+
+func unanswered(cmd redis.Cmder) bool {
 	_, answered := errors.AsType[redis.Error](cmd.Err())
-	return !answered || mentions(cmd.Err(), "READONLY") || redirected(cmd)
+	return cmd.Err() != nil && !answered
 }
 
 func redirected(cmd redis.Cmder) bool {

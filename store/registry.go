@@ -100,15 +100,14 @@ func (s *Store) Heartbeat(ctx context.Context, h Heartbeat) (Roster, time.Time, 
 	if !h.Leave {
 		entry = h.Server.pack()
 	}
-	riders := s.riders(h.Reads)
 	cmds, now, err := s.timed(ctx, &s.gates.beatLoaded, func(withSource bool) []redis.Cmder {
-		cmds := []redis.Cmder{redis.NewStringSliceCmd(ctx, append(heartbeatScript.call(withSource, registryKey(s.prefix, s.name), 11),
+		cmds := []redis.Cmder{redis.NewStringSliceCmd(ctx, heartbeatScript.call(withSource, registryKey(s.prefix, s.name),
 			serverKind+s.writer, entry, h.Server.Seen.UnixMilli(), h.Recount, y.All.Keep+BucketSlots*y.Resolution+int64(Grace/time.Second),
 			int(y.Tier()), h.Replaces.revision, y.Resolution, y.Base.Keep, y.Base.Until*1000, packLevels(y))...)}
-		cmds = s.appendReadCmds(ctx, cmds, riders)
+		cmds = append(cmds, s.readCmds(ctx, h.Reads)...)
 		if h.ListFor > 0 {
 			// Its failure is ignored: an ACL may keep a writer to its own counter.
-			cmds = append(cmds, redis.NewStringSliceCmd(ctx, append(indexScript.call(true, indexKey(s.prefix), 3),
+			cmds = append(cmds, redis.NewStringSliceCmd(ctx, indexScript.call(true, indexKey(s.prefix),
 				s.name, h.Server.Seen.Unix(), int64(h.ListFor/time.Second))...))
 		}
 		return cmds

@@ -60,8 +60,7 @@ func parseServer(id, entry string) (Server, error) {
 // in the reads. Those come second, so they hold all that the entries vouch for.
 func (s *Store) Servers(ctx context.Context, reads []*Read) ([]Server, error) {
 	registry := redis.NewMapStringStringCmd(ctx, "hgetall", registryKey(s.prefix, s.name))
-	riders := s.riders(reads)
-	cmds := s.pipeline(ctx, s.rdb, nil, nil, func(bool) []redis.Cmder { return s.appendReadCmds(ctx, []redis.Cmder{registry}, riders) })
+	cmds := s.pipeline(ctx, s.rdb, nil, nil, func(bool) []redis.Cmder { return append([]redis.Cmder{registry}, s.readCmds(ctx, reads)...) })
 	fields, err := registry.Result()
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -27,6 +28,7 @@ type Store struct {
 	writer       string
 	markField    Field
 	shardPrefix  [Shards]string
+	calls        atomic.Int64 // of the write script; with the writer, it makes a version
 }
 
 // New returns a Store for the named counter, whose Redis keys all begin with

@@ -84,6 +84,9 @@ type Mark struct {
 }
 
 func (m Mark) pack() string {
+	if m == (Mark{}) {
+		return ""
+	}
 	var buf [41]byte
 	return string(strconv.AppendInt(append(strconv.AppendInt(buf[:0], m.Number, 10), ':'), m.Hits, 10))
 }

@@ -30,12 +30,15 @@ func readRequest(r *bufio.Reader) (request, error) {
 	return req, nil
 }
 
-// offersBatch recognises the bucket write script by its arguments: the kind of
-// batch, and then a number of fields that is 0 when it only reads.
+// offersBatch recognises the bucket write script by the arguments after its keys:
+// the mark's field, a version that is empty if there is no batch, and the kind.
 func offersBatch(args []string) bool {
-	const kindAt, fieldsAt = 7, 8
-	return len(args) > fieldsAt && strings.HasPrefix(strings.ToLower(args[0]), "eval") &&
-		(args[kindAt] == "add" || args[kindAt] == "reset") && args[fieldsAt] != "0"
+	if len(args) < 3 || !strings.HasPrefix(strings.ToLower(args[0]), "eval") {
+		return false
+	}
+	keys, _ := strconv.Atoi(args[2])
+	rest := args[min(len(args), 3+keys):]
+	return len(rest) > 2 && rest[1] != "" && (rest[2] == "add" || rest[2] == "reset")
 }
 
 // roundTrip sends a request and returns the replies to all of its commands.

@@ -6,11 +6,10 @@ package health
 import (
 	"context"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/hitring/hitring/internal/ring"
 )
 
 // quiet is how long a trouble has to stay away before it has ended.
@@ -71,7 +70,8 @@ func (l *Log) Total(t Trouble) int64 { return l.troubles[t].total.Load() }
 // Add counts an occurrence. It is cheap while the trouble lasts.
 func (l *Log) Add(t Trouble, n int64, why error) {
 	r := &l.troubles[t]
-	for old := r.total.Load(); !r.total.CompareAndSwap(old, ring.Plus(old, n)); old = r.total.Load() {
+	if r.total.Add(n) < 0 {
+		r.total.Store(math.MaxInt64)
 	}
 	if r.open.Load() || n <= 0 {
 		return

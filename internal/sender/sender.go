@@ -8,6 +8,7 @@ package sender
 
 import (
 	"math/bits"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -160,13 +161,16 @@ func (s *Sender) startWorker() {
 // goroutine would have to grow its stack for go-redis.
 func (s *Sender) work() {
 	t := trip{sender: s}
+	defer t.endContext()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.starting = false; ; {
 		if shards := s.next(); shards != 0 {
 			s.take(&t, shards)
 			s.mu.Unlock()
-			t.run()
+			if t.run(); len(t.parts) > 1 {
+				runtime.Gosched() // lets the callers that it answered come back in time for the next trip
+			}
 			s.mu.Lock()
 			s.release(&t)
 			continue

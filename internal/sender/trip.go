@@ -21,6 +21,27 @@ type trip struct {
 	slot    int64
 	ended   []*Flush
 	failed  int // flushes
+
+	ctx      context.Context
+	cancel   context.CancelFunc
+	ctxBegan time.Duration
+}
+
+// context ends about TripTimeout from now. One serves many quick trips, since a
+// new timer for each would cost a lone caller more than its script does.
+func (t *trip) context(now time.Duration) context.Context {
+	if t.ctx == nil || now-t.ctxBegan > store.TripTimeout/50 {
+		t.endContext()
+		t.ctx, t.cancel = context.WithTimeout(context.Background(), store.TripTimeout)
+		t.ctxBegan = now
+	}
+	return t.ctx
+}
+
+func (t *trip) endContext() {
+	if t.cancel != nil {
+		t.cancel()
+	}
 }
 
 func (t *trip) run() {
@@ -34,9 +55,7 @@ func (t *trip) run() {
 		t.eachPart(t.plan)
 	}
 	if len(t.writes)+len(t.reads) > 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), store.TripTimeout)
-		s.cfg.Store.Exchange(ctx, t.writes, t.reads)
-		cancel()
+		s.cfg.Store.Exchange(t.context(s.elapsed()), t.writes, t.reads)
 	}
 	link.end(t, s.elapsed()-sent, err)
 	t.eachPart(func(p *Part) { t.settle(p, err) })
