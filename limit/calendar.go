@@ -40,7 +40,7 @@ func (p Period) String() string {
 }
 
 // calendar finds the periods of one rule.
-type calendar struct {
+type periodsOf struct {
 	per     Period
 	start   time.Time // of some period, in the rule's zone
 	clock   *clock.Clock
@@ -51,12 +51,12 @@ type calendar struct {
 type period struct{ first, end int64 }
 
 // newCalendar checks that the counter keeps every period whole, with its edges.
-func newCalendar(n *node.Node, r Rule) (*calendar, error) {
+func newCalendar(n *node.Node, r Rule) (*periodsOf, error) {
 	if !r.Per.valid() {
 		return nil, fmt.Errorf("%w: Per is %v, and must be Hour, Day, Week or Month", aggregator.ErrInvalid, r.Per)
 	}
 	zone := cmp.Or(r.In, time.UTC)
-	c := &calendar{per: r.Per, start: r.Start.In(zone), clock: n.Buffer().Clock()}
+	c := &periodsOf{per: r.Per, start: r.Start.In(zone), clock: n.Buffer().Clock()}
 	if r.Start.IsZero() {
 		c.start = time.Date(2024, time.January, 1, 0, 0, 0, 0, zone) // a Monday
 	}
@@ -81,7 +81,7 @@ func newCalendar(n *node.Node, r Rule) (*calendar, error) {
 	return c, nil
 }
 
-func (c *calendar) at(tick int64) *period {
+func (c *periodsOf) at(tick int64) *period {
 	p := c.current.Load()
 	if p == nil || tick < p.first || tick >= p.end {
 		from, to := c.bounds(c.clock.TickStart(tick))
@@ -92,7 +92,7 @@ func (c *calendar) at(tick int64) *period {
 }
 
 // bounds returns the start of the period that t is in, and of the next.
-func (c *calendar) bounds(t time.Time) (from, to time.Time) {
+func (c *periodsOf) bounds(t time.Time) (from, to time.Time) {
 	t = t.In(c.start.Location())
 	if c.per == Hour {
 		from = t.Add(-(intoHour(t) - intoHour(c.start) + time.Hour) % time.Hour)
@@ -116,7 +116,7 @@ func intoHour(t time.Time) time.Duration {
 }
 
 // nth returns when the period begins that comes n after the one at start.
-func (c *calendar) nth(n int) time.Time {
+func (c *periodsOf) nth(n int) time.Time {
 	year, month, day := c.start.Date()
 	switch c.per {
 	case Month:

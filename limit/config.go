@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hitring/hitring/aggregator"
-	"github.com/hitring/hitring/internal/clock"
 	"github.com/hitring/hitring/internal/level"
 	"github.com/hitring/hitring/internal/node"
 )
@@ -92,19 +92,16 @@ func New(c *aggregator.Counter, cfg Config) (*Limiter, error) {
 	for i, r := range cfg.Rules {
 		var err error
 		if rules[i], err = compile(n, r); err != nil {
-			return nil, fmt.Errorf("Rules[%d]%w", i, err) //nolint:staticcheck // it begins with a field's name
+			return nil, fmt.Errorf("Rules[%d]%w", i, err)
 		}
 		if length := cmp.Or(r.Window, periods[r.Per].longest); length > longRule && n.Layout().Step(level.Base) < time.Minute {
 			longest = max(longest, length)
 		}
 	}
-	for _, r := range rules {
-		if r.short() {
-			n.Buffer().KeepFine(r.steps/clock.Ticks + 1)
-		}
-	}
 	desk := n.Limit(longest, func() node.Limits { return newDesk(n) }).(*desk)
 	l := newLimiter(desk, rules, cfg)
-	l.slack = int64(cfg.Slack * float64(l.smallest.Max))
+	n.Buffer().KeepFine(l.fineSlots)
+	cfg.Rules = slices.Clone(cfg.Rules)
+	l.cfg, l.slack = cfg, int64(cfg.Slack*float64(l.smallest.Max))
 	return l, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hitring/hitring/internal/clock"
 	"github.com/hitring/hitring/internal/node"
 	"github.com/hitring/hitring/internal/sender"
+	"github.com/hitring/hitring/limit/internal/line"
 	"github.com/hitring/hitring/store"
 )
 
@@ -21,6 +22,7 @@ type desk struct {
 	sender   *sender.Sender
 	fleet    atomic.Pointer[fleet]
 	requests sync.Pool
+	lines    line.Lines[lineName, turns]
 	queues   [store.Shards]queue
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/internal/buffer"
+	"github.com/hitring/hitring/internal/clock"
 	"github.com/hitring/hitring/internal/ring"
 )
 
@@ -39,6 +40,9 @@ type Limiter struct {
 	short    bool  // some rule is
 	sliding  bool  // the same
 
+	fineSlots int64  // for which its short rules need the fine level
+	name      string // of its lines, if it is Wait's
+
 	// shape is equal for limiters whose rules differ only in Max. They read the
 	// same slots, and share what memory knows of a key.
 	shape unique.Handle[string]
@@ -47,6 +51,7 @@ type Limiter struct {
 
 	lastPlan atomic.Pointer[readPlan]
 	lastAnd  atomic.Pointer[pairing]
+	forWait  atomic.Pointer[Limiter]
 }
 
 func newLimiter(d *desk, rules []rule, cfg Config) *Limiter {
@@ -56,6 +61,9 @@ func newLimiter(d *desk, rules []rule, cfg Config) *Limiter {
 		r := &rules[i]
 		if r.Max < l.smallest.Max {
 			l.smallest = r
+		}
+		if r.short() {
+			l.fineSlots = max(l.fineSlots, r.steps/clock.Ticks+1)
 		}
 		reaches[i], l.short, l.sliding = r.reach(), l.short || r.short(), l.sliding || r.calendar == nil
 	}

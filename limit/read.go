@@ -41,8 +41,9 @@ func (l *Limiter) plan(y *level.Layout, now, last int64, details []detail) *read
 		first := clock.SlotOfTick(r.first(now * clock.Ticks))
 		edges = append(edges, first)
 		if r.short() {
-			// The window's edge moves into the next slot with the last tick of this one.
-			for slot := first; slot <= now && (slot == first || now-first <= fewSlots); slot++ {
+			// In the course of this slot, the window's edge passes through those up to cut.
+			cut := clock.SlotOfTick(r.first(clock.LastTick(now)) - 1)
+			for slot := first; slot <= now && (slot <= cut || now-first <= fewSlots); slot++ {
 				ticked = append(ticked, slot)
 			}
 		}

@@ -35,7 +35,8 @@ type rule struct {
 	window   level.Window // of a sliding rule
 	step     int64        // in which it slides
 	steps    int64
-	calendar *calendar // of the other kind
+	lag      int64      // by which its steps come late
+	calendar *periodsOf // of the other kind
 }
 
 func compile(n *node.Node, r Rule) (c rule, err error) {
@@ -68,6 +69,9 @@ func compile(n *node.Node, r Rule) (c rule, err error) {
 // short reports whether the rule slides in ticks, and so needs the fine level.
 func (r *rule) short() bool { return r.step == 1 }
 
+// lengthen keeps each hit for a whole Window from the end of its step, and so many ticks more.
+func (r *rule) lengthen(ticks int64) { r.steps, r.lag = r.steps+1, ticks }
+
 // stepOf spares the usual steps a division by a variable.
 func (r *rule) stepOf(tick int64) int64 {
 	switch r.step {
@@ -84,7 +88,7 @@ func (r *rule) first(now int64) int64 {
 	if r.calendar != nil {
 		return r.calendar.at(now).first
 	}
-	return (r.stepOf(now) - r.steps + 1) * r.step
+	return (r.stepOf(now-r.lag) - r.steps + 1) * r.step
 }
 
 // leaves returns the tick from which a hit that counts now no longer does.
@@ -92,13 +96,13 @@ func (r *rule) leaves(hit, now int64) int64 {
 	if r.calendar != nil {
 		return r.calendar.at(now).end
 	}
-	return (r.stepOf(hit) + r.steps) * r.step
+	return (r.stepOf(hit)+r.steps)*r.step + r.lag
 }
 
 // reach names what a rule has to read, whatever its Max.
 func (r *rule) reach() string {
 	if r.calendar != nil {
-		return fmt.Sprint(r.Per, r.calendar.start.Unix(), r.calendar.start.Location())
+		return fmt.Sprint(r.Per, r.calendar.start.Format(time.RFC3339), r.calendar.start.Location())
 	}
-	return fmt.Sprint(r.steps, "x", r.step)
+	return fmt.Sprint(r.steps, "x", r.step, "+", r.lag)
 }
