@@ -15,6 +15,7 @@ const chartHeight = 12
 type chartReport struct {
 	seriesReport
 	width int
+	local bool // the axis shows the host's time, since no zone was asked for
 }
 
 func (r chartReport) text() string {
@@ -32,14 +33,29 @@ func (r chartReport) text() string {
 	plot := asciigraph.Plot(columns, asciigraph.Height(int(rows)),
 		asciigraph.LowerBound(0), asciigraph.UpperBound(rows*rowHeight), asciigraph.YAxisValueFormatter(label))
 
-	layout := time.TimeOnly
-	if time.Duration(r.Window) >= 24*time.Hour {
+	first, last := r.ends(points[0].Time, points[len(points)-1].Time)
+	step := inWords(r.Step)
+	if r.Month {
+		step = "month"
+	}
+	axis := strings.Repeat(" ", margin) + first + strings.Repeat(" ", max(len(columns)-1-len(first)-len(last), 1)) + last
+	return fmt.Sprintf("%s in %s: hits per %s\n\n%s\n%s\n\n%.0f %s, at most %.0f per %s\n",
+		r.label(), r.Name, step, plot, axis, total, r.inWords(), peak, step)
+}
+
+// ends returns the labels of the time axis.
+func (r chartReport) ends(first, last time.Time) (string, string) {
+	layout, daily := time.TimeOnly, r.Month || time.Duration(r.Step) >= 24*time.Hour
+	switch {
+	case daily:
+		layout = time.DateOnly
+	case r.Window == 0 || time.Duration(r.Window) >= 24*time.Hour:
 		layout = "Jan 2 15:04"
 	}
-	first, last := points[0].Time.Local().Format(layout), points[len(points)-1].Time.Local().Format(layout+" MST")
-	axis := strings.Repeat(" ", margin) + first + strings.Repeat(" ", max(len(columns)-1-len(first)-len(last), 1)) + last
-	return fmt.Sprintf("%s in %s: hits per %s\n\n%s\n%s\n\n%.0f in the last %s, at most %.0f per %s\n",
-		r.label(), r.Name, inWords(r.Step), plot, axis, total, inWords(r.Window), peak, inWords(r.Step))
+	if r.local && !daily {
+		first, last = first.Local(), last.Local()
+	}
+	return first.Format(layout), last.Format(layout + " MST")
 }
 
 // roundUp returns the least of 1, 2, 5, 10, 20, 50 and so on that is at least v.

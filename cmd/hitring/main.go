@@ -43,9 +43,12 @@ type grammar struct {
 	Count   countCmd   `cmd:"" help:"Print the hits of a key, or of all keys."`
 	Series  seriesCmd  `cmd:"" help:"Chart hits over time."`
 	Top     topCmd     `cmd:"" help:"List the keys with the most hits."`
+	Export  exportCmd  `cmd:"" help:"Write every key and its hits as CSV or JSON lines."`
+	Watch   watchCmd   `cmd:"" help:"Print each key as it reaches a threshold."`
 	List    listCmd    `cmd:"" help:"List the counters."`
 	Servers serversCmd `cmd:"" help:"List a counter's writers and how far each lags."`
-	Reset   resetCmd   `cmd:"" help:"Take away a key's hits."`
+	Reset   resetCmd   `cmd:"" help:"Take away the hits of a key, or of many."`
+	Check   checkCmd   `cmd:"" help:"Say whether this Redis will do."`
 	Serve   serveCmd   `cmd:"" help:"Serve the HTTP API and the dashboard."`
 	Demo    demoCmd    `cmd:"" help:"Watch three servers count together. Needs no Redis."`
 	Version versionCmd `cmd:"" help:"Print the version."`

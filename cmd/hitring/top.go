@@ -8,13 +8,16 @@ import (
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/display"
+	"github.com/hitring/hitring/cmd/hitring/internal/window"
 )
 
 type topCmd struct {
 	Window span `short:"w" placeholder:"SPAN" help:"The window. The default is a minute."`
-	Limit  int  `short:"n" default:"10" help:"How many keys to list."`
-	Watch  bool `help:"Redraw until interrupted."`
-	Every  span `default:"1s" help:"The pause between redraws."`
+	rangeFlags
+	matchFlag
+	Limit int  `short:"n" default:"10" help:"How many keys to list."`
+	Watch bool `help:"Redraw until interrupted."`
+	Every span `default:"1s" help:"The pause between redraws."`
 }
 
 func (*topCmd) Help() string {
@@ -24,10 +27,14 @@ Examples:
 
 	hitring top
 	hitring top --window 1h -n 25
+	hitring top --from yesterday --to today --match tenant:42:
 	hitring top --watch`
 }
 
 func (cmd *topCmd) Run(ctx context.Context, a *app) error {
+	if err := cmd.check(cmd.Window); err != nil {
+		return err
+	}
 	c, err := a.open(ctx)
 	if err != nil {
 		return err
@@ -35,8 +42,9 @@ func (cmd *topCmd) Run(ctx context.Context, a *app) error {
 	if cmd.Watch {
 		return cmd.watch(ctx, a, c)
 	}
+	progress := display.StartProgress(a.stderr, "Reading")
 	r, err := cmd.read(ctx, c)
-	if err != nil {
+	if progress.Stop(); err != nil {
 		return err
 	}
 	return a.print(r)
@@ -45,19 +53,27 @@ func (cmd *topCmd) Run(ctx context.Context, a *app) error {
 // read has no deadline, since its work grows with the keys. The client's
 // timeout bounds each round trip.
 func (cmd *topCmd) read(ctx context.Context, c *aggregator.Counter) (topReport, error) {
-	window := windowOr(cmd.Window, time.Minute, c.Info())
-	entries, err := c.Top(ctx, window, cmd.Limit)
-	if err != nil {
-		return topReport{}, err
-	}
-	r := topReport{Name: c.Info().Name, Time: c.Now().UTC(), Window: span(window), Keys: make([]topEntry, len(entries))}
+	var entries []aggregator.Entry
+	r, length := topReport{Name: c.Info().Name, Match: cmd.Match}, windowOr(cmd.Window, time.Minute, c.Info())
+	err := cmd.over(c, length, func(within window.Range) (err error) {
+		// The total comes first, since a long read would leave the range's start behind.
+		if r.Total, err = within.Count(ctx, c, nil); err != nil {
+			return err
+		}
+		if r.period = cmd.period(length, within); cmd.From == "" {
+			entries, err = c.TopOf(ctx, cmd.Match, length, cmd.Limit)
+		} else {
+			entries, err = c.TopBetween(ctx, cmd.Match, within.From, within.End(), cmd.Limit)
+		}
+		return err
+	})
+	r.Time, r.Keys = c.Now().UTC(), make([]topEntry, len(entries))
 	var listed int64
 	for i, entry := range entries {
 		r.Keys[i] = topEntry{subject: subjectOf(&entry.Key), Count: entry.Count}
 		listed += entry.Count
 	}
-	r.Total, err = c.Total(ctx, window)
-	r.Total = max(r.Total, listed) // the window may have slid between the two reads
+	r.Total = max(r.Total, listed) // hits may have come between the two reads
 	return r, err
 }
 
@@ -78,8 +94,8 @@ func (cmd *topCmd) watch(ctx context.Context, a *app, c *aggregator.Counter) err
 		case a.JSON:
 			err = a.print(r)
 		default:
-			err = screen.Draw(fmt.Sprintf("%s  %s: %s in the last %s\n\n%s",
-				r.Time.Local().Format(time.TimeOnly), r.Name, quantity(r.Total, "hit"), inWords(r.Window), r.text()))
+			err = screen.Draw(fmt.Sprintf("%s  %s: %s %s\n\n%s",
+				r.Time.Local().Format(time.TimeOnly), r.Name, quantity(r.Total, "hit"), r.inWords(), r.text()))
 		}
 		if err != nil || !pause(ctx, time.Duration(cmd.Every)) {
 			return err
@@ -88,11 +104,12 @@ func (cmd *topCmd) watch(ctx context.Context, a *app, c *aggregator.Counter) err
 }
 
 type topReport struct {
-	Name   string     `json:"name"`
-	Time   time.Time  `json:"time"`
-	Window span       `json:"window_seconds"`
-	Total  int64      `json:"total"`
-	Keys   []topEntry `json:"top"`
+	Name  string    `json:"name"`
+	Time  time.Time `json:"time"`
+	Match string    `json:"match,omitempty"`
+	period
+	Total int64      `json:"total"`
+	Keys  []topEntry `json:"top"`
 }
 
 type topEntry struct {
@@ -105,5 +122,9 @@ func (r topReport) text() string {
 	for i, entry := range r.Keys {
 		rows[i] = []string{decimal(entry.Count), fmt.Sprintf("%.1f%%", 100*float64(entry.Count)/float64(r.Total)), entry.Key}
 	}
-	return display.Table([]display.Column{{Title: "HITS/" + r.Window.String(), Right: true}, {Title: "SHARE", Right: true}, {Title: "KEY"}}, rows)
+	hits := "HITS"
+	if r.Window != 0 {
+		hits += "/" + r.Window.String()
+	}
+	return display.Table([]display.Column{{Title: hits, Right: true}, {Title: "SHARE", Right: true}, {Title: "KEY"}}, rows)
 }

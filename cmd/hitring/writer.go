@@ -60,11 +60,15 @@ func (a *app) adopt(ctx context.Context, cfg *aggregator.Config) error {
 	} else if err != nil {
 		return err
 	}
+	a.keepSettings(cfg, info)
+	return nil
+}
+
+func (a *app) keepSettings(cfg *aggregator.Config, info aggregator.Info) {
 	if cmp.Or(cfg.Resolution, info.Resolution) != info.Resolution || cmp.Or(cfg.Retention, info.Retention) != info.Retention {
 		a.notef("counter %s exists, and keeps its resolution of %s and retention of %s", info.Name, span(info.Resolution), span(info.Retention))
 	}
 	cfg.Resolution, cfg.Retention = info.Resolution, info.Retention
-	return nil
 }
 
 // join returns a Counter once its counter exists in Redis.

@@ -20,6 +20,7 @@ import (
 )
 
 const (
+	exitFailure     = 1
 	exitUsage       = 2
 	exitUnavailable = 3
 )
@@ -130,6 +131,9 @@ func (c cli) roundTrip() {
 	assert.Regexp(c.t, `last hour +2\n`, c.ok("count", "key-7"))
 	assert.Regexp(c.t, `KEY\n +2 +1.0% +key-7\n`, c.ok("top", "--window", "1h"))
 	assert.Contains(c.t, c.ok("series", "--window", "1h", "--chart"), "201 in the last hour")
+	assert.Equal(c.t, 201, strings.Count(c.ok("export"), "\n"))
+	assert.Equal(c.t, "12\n", c.ok("count", "--match", "key-7", "--from", "1h ago"))
+	assert.Contains(c.t, c.ok("check"), "will do")
 	assert.JSONEq(c.t, `{"name":"api","servers":[]}`, c.ok("servers", "--json"))
 	c.ok("reset", "key-7")
 	assert.Equal(c.t, "199", c.total())

@@ -92,4 +92,13 @@ func (i Interval) after(t time.Time) time.Time {
 	}
 }
 
+// Start returns when the step that holds t begins, in t's zone.
+func (i Interval) Start(t time.Time) time.Time {
+	start := t.Add(-2*i.Length() - time.Second)
+	for next := i.after(start); !next.After(t); next = i.after(next) {
+		start = next
+	}
+	return start
+}
+
 func (i Interval) begins(t time.Time) bool { return i.after(t.Add(-time.Second)).Equal(t) }
