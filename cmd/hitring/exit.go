@@ -19,6 +19,7 @@ const (
 	exitUsage
 	exitUnavailable
 	exitNotFound
+	exitRefused
 )
 
 // usageError is a mistake in the arguments or the input.
@@ -31,6 +32,8 @@ func (a *app) exit(ctx context.Context, err error) int {
 	switch {
 	case err == nil:
 		return exitOK
+	case errors.Is(err, errRefused):
+		return exitRefused
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		a.notef("interrupted")
 		return exitFailure

@@ -33,7 +33,8 @@ Exit codes:
 	1  any other failure
 	2  bad usage or input
 	3  Redis is away, or refuses the request
-	4  no such counter`
+	4  no such counter
+	5  refused by a limit`
 
 // grammar is the command line.
 type grammar struct {
@@ -45,6 +46,7 @@ type grammar struct {
 	Top     topCmd     `cmd:"" help:"List the keys with the most hits."`
 	Export  exportCmd  `cmd:"" help:"Write every key and its hits as CSV or JSON lines."`
 	Watch   watchCmd   `cmd:"" help:"Print each key as it reaches a threshold."`
+	Allow   allowCmd   `cmd:"" help:"Count a hit if the limits have room, and exit 5 if not."`
 	List    listCmd    `cmd:"" help:"List the counters."`
 	Servers serversCmd `cmd:"" help:"List a counter's writers and how far each lags."`
 	Reset   resetCmd   `cmd:"" help:"Take away the hits of a key, or of many."`

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/integration_test/harness"
 )
@@ -92,13 +94,58 @@ func BenchmarkCommand(b *testing.B) {
 	compare("A line of `hit -`", costs[2].ns/lines, "one INCR", costs[0].ns, "ns", 50)
 	expect(piped, must(newCounter(b, rdb, aggregator.Config{Name: "lines"}).Total(ctx, time.Hour)))
 
-	host, port, _ := net.SplitHostPort(server.Addr())
-	run := func(args ...string) work {
-		return repeat(func(int) { must(exec.Command(args[0], args[1:]...).Output()) })
-	}
 	costs = sprint(
-		run(hitring, "count", keys[0], "--redis", url, "--name", "lines", "--window", "1m"),
-		run("redis-cli", "-h", host, "-p", port, "GET", keys[0]),
+		process(hitring, "count", keys[0], "--redis", url, "--name", "lines", "--window", "1m"),
+		redisCLI(server, "GET", keys[0]),
 	)
 	compare("`hitring count`, the whole process", costs[0].ns, "`redis-cli GET`", costs[1].ns, "ns", 1/3.0)
+}
+
+func process(name string, args ...string) work {
+	return repeat(func(int) { must(exec.Command(name, args...).Output()) })
+}
+
+func redisCLI(server *harness.Server, args ...string) work {
+	return process("redis-cli", append([]string{"-u", "redis://" + server.Addr()}, args...)...)
+}
+
+func BenchmarkCommandAllow(b *testing.B) {
+	server, hitring := quietRedis(b), harness.Command(b)
+	allow := func(name, rules string) work {
+		return process(hitring, "allow", "job", "--redis", "redis://"+server.Addr(), "--name", name, "--rules", rules)
+	}
+	const month = 31 * 24 * time.Hour
+	busy := newCounter(b, server.Client(), aggregator.Config{Name: "large", Retention: month})
+	for ago := time.Minute; ago < month; ago += 10 * time.Minute {
+		check(busy.AddAt("job", 1, busy.Now().Add(-ago)))
+	}
+	for _, key := range keysOf(100_000, 12) {
+		check(busy.Add(key, 1))
+	}
+	check(busy.Close(b.Context()))
+	costs := sprint(allow("small", "1000000/1m"), allow("large", "1000000/s, 1000000/1h, 1000000/31d"), redisCLI(server, "INCR", "job"))
+	compare("`hitring allow`, one rule, the whole process", costs[0].ns, "`redis-cli INCR`", costs[2].ns, "ns", 1/3.0)
+	compare("`hitring allow`, three rules up to 31 busy days, among 100,000 keys", costs[1].ns, "`redis-cli INCR`", costs[2].ns, "ns", 1/3.0)
+}
+
+func BenchmarkCommandExport(b *testing.B) {
+	ctx, server, hitring := b.Context(), quietRedis(b), harness.Command(b)
+	rdb := server.Client()
+	for name, size := range map[string]int{"100": 100, "100,000": 100_000} {
+		counter := fmt.Sprint("export", size)
+		c := newCounter(b, rdb, aggregator.Config{Name: counter})
+		must(rdb.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+			for _, key := range keysOf(size, 12) {
+				check(c.Add(key, 1))
+				pipe.HSet(ctx, counter, key, 1)
+			}
+			return nil
+		}))
+		check(c.Close(ctx))
+		costs := sprint(repeat(func(int) {
+			csv := must(exec.Command(hitring, "export", "--redis", "redis://"+server.Addr(), "--name", counter).Output())
+			expect(int64(size+1), int64(bytes.Count(csv, []byte("\n"))))
+		}), redisCLI(server, "HGETALL", counter))
+		compare("`hitring export` of an hour, "+name+" keys", costs[0].ns, "`redis-cli HGETALL` of one hash", costs[1].ns, "ns", 1/3.0)
+	}
 }

@@ -23,6 +23,7 @@ const (
 	exitFailure     = 1
 	exitUsage       = 2
 	exitUnavailable = 3
+	exitRefused     = 5
 )
 
 // cli runs the command against one URL.
