@@ -33,6 +33,7 @@ type memory struct {
 	views     atomic.Int64
 	viewFloor atomic.Int64 // what views need not give up
 	batches   outbox.Memory
+	loan      loan
 }
 
 // demand is bytes that are about to be needed.
@@ -42,7 +43,9 @@ type demand struct {
 
 func entryBytes(key string) int64 { return entryOverhead + int64(len(key)+len(key)/8+8) }
 
-func (m *memory) needed() int64 { return m.hits.Load() + m.batches.Unsent.Load() + m.views.Load() }
+func (m *memory) needed() int64 {
+	return m.hits.Load() + m.batches.Unsent.Load() + m.views.Load() + m.loan.bytes.Load()
+}
 
 func (m *memory) used() int64 { return m.needed() + m.batches.Log.Load() }
 
@@ -90,10 +93,12 @@ func (s *Shard) HasRoom(e *Entry) bool { return s.buffer.memory.fits(demand{slot
 // their room, since views are made whether or not they fit.
 func (s *Shard) Shrink() { s.makeRoom(demand{keys: 1}) }
 
-// makeRoom evicts idle entries and then views until a demand fits, and reports whether it does.
+// makeRoom takes back the loan, then idle entries and then views until a demand
+// fits, and reports whether it does.
 func (s *Shard) makeRoom(d demand) bool {
 	for m := &s.buffer.memory; !m.fits(d); {
-		if !s.inSomeShard(mayHaveIdle, (*Shard).evictAllIdle) &&
+		if !m.loan.callIn() &&
+			!s.inSomeShard(mayHaveIdle, (*Shard).evictAllIdle) &&
 			!s.inSomeShard(mayEvictViews, (*Shard).evictOrdinaryViews) &&
 			!s.inSomeShard(mayEvictViews, (*Shard).evictPreciousViews) {
 			return false
