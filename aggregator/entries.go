@@ -4,44 +4,45 @@ import (
 	"context"
 	"iter"
 	"time"
-
-	"github.com/hitring/hitring/internal/ring"
 )
 
-// Entries yields every key that begins with prefix and has hits in a range such
-// as Between takes: each once, in no order. It flushes this server first. An error
-// ends it, and means that the keys so far are not all.
+// resetKeys is how many keys ResetAll holds, with their floors, at a time.
+const resetKeys = 2000
+
+// Entries yields every key that begins with prefix and has hits in a range such as
+// Between takes: each once, in no order. It flushes this server first, and reads as
+// the loop goes, holding some three sixteenths of a large counter's keys at most.
+// An error is the last, and means that the keys so far are not all.
 func (c *Counter) Entries(ctx context.Context, prefix string, from, to time.Time) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		if err := checkKeyPrefix(prefix); err != nil {
-			yield(Entry{}, err)
-			return
-		}
-		spans, err := c.rangeSpans(ctx, from, to)
+		q, err := c.rangeScan(ctx, prefix, from, to)
 		if err != nil {
 			yield(Entry{}, err)
 			return
 		}
-		c.scanner().Entries(ctx, prefix, spans)(yield)
+		c.node().Scanner().Entries(ctx, q)(yield)
 	}
 }
 
 // ResetAll is Reset of every key that begins with prefix. The empty prefix resets
-// the whole counter. After an error some keys may be reset and others not.
+// the whole counter. Keys are reset a group at a time, so a hit during the call may
+// stay or go, and after an error some keys are reset and others not.
 func (c *Counter) ResetAll(ctx context.Context, prefix string) error {
-	if err := checkKeyPrefix(prefix); err != nil {
-		return err
-	}
-	cover, err := c.cover(ctx)
+	q, err := c.wholeScan(ctx, prefix)
 	if err != nil {
 		return err
 	}
 	var keys []string
-	for entry, err := range c.scanner().Entries(ctx, prefix, cover.Layout.Stored(cover.Now, cover.Now+ring.Lead)) {
+	for entry, err := range c.node().Scanner().Entries(ctx, q) {
 		if err != nil {
 			return err
 		}
-		keys = append(keys, entry.Key)
+		if keys = append(keys, entry.Key); len(keys) == resetKeys {
+			if err := c.reset(ctx, keys); err != nil {
+				return err
+			}
+			keys = nil
+		}
 	}
 	return c.reset(ctx, keys)
 }

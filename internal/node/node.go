@@ -21,6 +21,7 @@ import (
 	"github.com/hitring/hitring/internal/level"
 	"github.com/hitring/hitring/internal/membership"
 	"github.com/hitring/hitring/internal/query"
+	"github.com/hitring/hitring/internal/scan"
 	"github.com/hitring/hitring/internal/sender"
 	"github.com/hitring/hitring/store"
 )
@@ -55,6 +56,7 @@ type Node struct {
 	member  *membership.Member
 	cache   *cache.Cache
 	queries query.Queries
+	scanner *scan.Scanner
 	health  *health.Log
 	redis   redisWatch
 	created time.Time
@@ -100,6 +102,10 @@ func New(cfg Config) *Node {
 	n.sender, n.reader = sender.New(sending), sender.New(sending)
 	n.cache = cache.New(&n.buffer, n.reader)
 	n.queries = query.Queries{Buffer: &n.buffer, Store: cfg.Store, Sender: n.sender}
+	n.scanner = scan.New(scan.Config{
+		Buffer: &n.buffer, Store: cfg.Store, Closed: n.stop,
+		Flush: func(ctx context.Context) error { return n.sender.Flush(false).Wait(ctx) },
+	})
 	n.redis.turn = make(chan struct{}, 1)
 	n.started, _ = c.Read()
 	n.sender.StartAt(n.started)
@@ -126,6 +132,9 @@ func (n *Node) Cache() *cache.Cache { return n.cache }
 
 // Queries returns the counts in Redis.
 func (n *Node) Queries() *query.Queries { return &n.queries }
+
+// Scanner returns the way to all keys in Redis.
+func (n *Node) Scanner() *scan.Scanner { return n.scanner }
 
 // Health returns the totals of the troubles.
 func (n *Node) Health() *health.Log { return n.health }

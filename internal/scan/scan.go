@@ -1,28 +1,23 @@
-// Package scan lists, ranks and watches the keys of a counter.
+// Package scan lists, ranks and watches all the keys of a counter.
+//
+// A key lives in one shard, so a shard is added up by itself, handed on, and let
+// go. A scan is no snapshot: a key's count has every hit that was in Redis when the
+// scan began, and may have later ones.
 package scan
 
 import (
-	"cmp"
 	"context"
 	"iter"
-	"slices"
-	"strings"
 
+	"github.com/hitring/hitring/internal/buffer"
 	"github.com/hitring/hitring/internal/errs"
 	"github.com/hitring/hitring/internal/level"
-	"github.com/hitring/hitring/internal/ring"
-	"github.com/hitring/hitring/internal/sender"
 	"github.com/hitring/hitring/store"
 )
 
-// scanGroup is how many buckets share a round trip, and one bit mask.
-const scanGroup = 16
-
-// Scanner reads all keys of one counter.
-type Scanner struct {
-	Store  *store.Store
-	Sender *sender.Sender
-}
+// Each reader has a round trip in flight and holds a shard. A listing has fewer,
+// since it goes at its caller's pace and may be of any size.
+const rankingReaders, listingReaders = 4, 2
 
 // Entry is a key and its count.
 type Entry struct {
@@ -30,102 +25,94 @@ type Entry struct {
 	Count int64
 }
 
-func compareEntries(a, b Entry) int {
-	if c := cmp.Compare(b.Count, a.Count); c != 0 {
-		return c
-	}
-	return strings.Compare(a.Key, b.Key)
+// Query says which keys and which hits.
+type Query struct {
+	Prefix string
+	Cover  level.Cover
+
+	// Name is the same for queries that repeat each other, such as those of one
+	// sliding window. What was read for a Name is kept for the next time.
+	Name string
+
+	// Slides says that the range moves on with time, so that hits which expire
+	// during the scan are no loss.
+	Slides bool
 }
 
-// Entries yields each key that has the prefix and hits in some spans. An error is the last.
-func (s *Scanner) Entries(ctx context.Context, prefix string, spans []level.Span) iter.Seq2[Entry, error] {
+// Config describes a Scanner.
+type Config struct {
+	Buffer *buffer.Buffer
+	Store  *store.Store
+
+	// Flush sends this server's hits. No mark could say which of them a scan has seen.
+	Flush func(context.Context) error
+
+	// Closed ends each Watch, and frees what is kept.
+	Closed <-chan struct{}
+}
+
+// Scanner reads the keys of one counter. It is safe for concurrent use.
+type Scanner struct {
+	cfg  Config
+	kept *keeper
+}
+
+// New returns a Scanner, which borrows its memory from the Buffer.
+func New(cfg Config) *Scanner { return &Scanner{cfg: cfg, kept: newKeeper(cfg.Buffer, cfg.Closed)} }
+
+// Entries yields each key that has hits, once. An error is the last.
+func (s *Scanner) Entries(ctx context.Context, q Query) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		// A scan is no snapshot, so no mark could say which own hits it has seen.
-		if err := s.Sender.Flush(false).Wait(ctx); err != nil {
-			yield(Entry{}, err)
-			return
-		}
-		r := ranking{index: make(map[string]int)}
-		for shard := range store.Shards {
-			if err := errs.Await(ctx, func() error { return r.load(ctx, s.Store, shard, spans) }); err != nil {
-				yield(Entry{}, err)
-				return
-			}
-			for _, k := range r.keys {
-				if strings.HasPrefix(k.Key, prefix) && !yield(k.Entry, nil) {
-					return
+		err := s.eachShard(ctx, q, listingReaders, func(t *table) bool {
+			for entry := range t.entries(1) {
+				if ctx.Err() != nil {
+					yield(Entry{}, errs.Unavailable(ctx.Err()))
+					return false
+				}
+				if !yield(entry, nil) {
+					return false
 				}
 			}
-		}
-	}
-}
-
-// Top returns the n of those keys that have the most hits.
-func (s *Scanner) Top(ctx context.Context, prefix string, spans []level.Span, n int) ([]Entry, error) {
-	best := []Entry{}
-	for entry, err := range s.Entries(ctx, prefix, spans) {
-		if err != nil {
-			return nil, err
-		}
-		if best = append(best, entry); len(best) == 2*n {
-			best = leading(best, n)
-		}
-	}
-	return leading(best, n), nil
-}
-
-func leading(entries []Entry, n int) []Entry {
-	slices.SortFunc(entries, compareEntries)
-	return entries[:min(n, len(entries))]
-}
-
-// ranking is the keys of one shard. Shards are of a size, so the next fits in
-// the same memory.
-type ranking struct {
-	keys  []rankedKey
-	index map[string]int
-}
-
-type rankedKey struct {
-	Entry
-	group int    // the first bucket of the last group that held the key
-	seen  uint16 // which of that group's buckets did, since a scan may repeat a field
-}
-
-func (r *ranking) load(ctx context.Context, from *store.Store, shard int, spans []level.Span) error {
-	clear(r.index)
-	r.keys = r.keys[:0]
-	var buckets []store.Bucket
-	var spanOf []level.Span
-	for _, span := range spans {
-		for index := level.BucketOf(span.First); index <= level.BucketOf(span.Last); index++ {
-			buckets, spanOf = append(buckets, store.Bucket{Shard: shard, Level: span.Level, Index: index}), append(spanOf, span)
-		}
-	}
-	for group := 0; group < len(buckets); group += scanGroup {
-		err := from.Scan(ctx, buckets[group:min(group+scanGroup, len(buckets))], func(bucket int, key, packed string) error {
-			span, start := spanOf[group+bucket], buckets[group+bucket].Index*store.BucketSlots
-			sum, err := store.SumPacked(packed, span.First-start, span.Last-start)
-			if sum == 0 {
-				return err
-			}
-			i, known := r.index[key]
-			if !known {
-				i, r.index[key] = len(r.keys), len(r.keys)
-				r.keys = append(r.keys, rankedKey{Entry: Entry{Key: key}})
-			}
-			k, bit := &r.keys[i], uint16(1)<<bucket
-			if k.group != group {
-				k.group, k.seen = group, 0
-			}
-			if k.seen&bit == 0 {
-				k.seen |= bit
-				k.Count = ring.Plus(k.Count, sum)
-			}
-			return nil
+			return true
 		})
 		if err != nil {
+			yield(Entry{}, err)
+		}
+	}
+}
+
+// eachShard passes use the table of each shard, until it returns false. It returns
+// as soon as ctx ends. Readers that are left behind then share nothing with it.
+func (s *Scanner) eachShard(ctx context.Context, q Query, readers int, use func(*table) bool) error {
+	if err := s.cfg.Flush(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	pieces := piecesOf(q)
+	tables, failures := make(chan *table), make(chan error, readers)
+	for first := range readers {
+		r := reader{Scanner: s, query: q, pieces: pieces, finished: tables}
+		for shard := first; shard < store.Shards; shard += readers {
+			r.shards = append(r.shards, shard)
+		}
+		go func() {
+			if err := r.run(ctx); err != nil {
+				failures <- err
+			}
+		}()
+	}
+	for range store.Shards {
+		select {
+		case t := <-tables:
+			if !use(t) {
+				return nil
+			}
+			s.kept.put(q, t)
+		case err := <-failures:
 			return err
+		case <-ctx.Done():
+			return errs.Unavailable(ctx.Err())
 		}
 	}
 	return nil
