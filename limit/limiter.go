@@ -75,6 +75,9 @@ func newLimiter(d *desk, rules []rule, cfg Config) *Limiter {
 // Counter returns the Counter that holds the Limiter's counts.
 func (l *Limiter) Counter() *aggregator.Counter { return (*aggregator.Counter)(l.desk.node) }
 
+// Slack returns the Slack of its Config.
+func (l *Limiter) Slack() float64 { return l.cfg.Slack }
+
 // Allow admits and counts n hits if every rule has room for them all. With n = 0
 // it only looks, and is Allowed if one hit would be.
 //

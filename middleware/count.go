@@ -1,6 +1,6 @@
 // Package middleware counts and limits the requests of a net/http server.
 //
-// Handlers get the server's own ResponseWriter and Request, so streaming,
+// Handlers get the server's own ResponseWriter, so streaming,
 // upgrades and http.ResponseController work as they do without it.
 //
 // Like ServeMux.Handle, the constructors panic on an argument that can never work.

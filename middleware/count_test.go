@@ -83,7 +83,7 @@ func TestRoutesAroundAndInsideAServeMux(t *testing.T) {
 	}
 }
 
-func TestHandlersGetTheServersOwnWriterAndRequest(t *testing.T) {
+func TestHandlersGetTheServersOwnWriter(t *testing.T) {
 	for name, build := range both {
 		var gotW http.ResponseWriter
 		var gotR *http.Request
@@ -92,6 +92,10 @@ func TestHandlersGetTheServersOwnWriterAndRequest(t *testing.T) {
 			gotW, gotR = w, r
 		})), r)
 		assert.Same(t, w, gotW, name)
-		assert.Same(t, r, gotR, name)
+		if name == "Limit" {
+			assert.Equal(t, r, gotR.WithContext(r.Context()), "only the context differs, which has the Decisions")
+		} else {
+			assert.Same(t, r, gotR, name)
+		}
 	}
 }

@@ -74,6 +74,25 @@ func Join(first Key, more ...Key) Key {
 	}
 }
 
+// keyLog is for Of, which has no middleware to keep one.
+var keyLog flawLog
+
+// Of returns the key of a request, for an Ask or for any other use of a Counter.
+// ByRoute needs the request to have been routed.
+//
+// Where Limit would report ErrNoAddress, Of logs that once and returns "", which a
+// Limiter refuses as invalid.
+func (k Key) Of(r *http.Request) string {
+	key, found := k.of(r, r.Pattern)
+	if k.routed && r.Pattern == "" {
+		found |= unseenRoute
+	}
+	if keyLog.note(r, found); found&noAddress != 0 {
+		return ""
+	}
+	return key
+}
+
 // of returns a key that a Counter accepts, whatever the request holds.
 func (k Key) of(r *http.Request, route string) (key string, found flaws) {
 	if k.find == nil {

@@ -157,7 +157,7 @@ func TestTheDefaultReportLogsSparinglyAndNoKeys(t *testing.T) {
 	flood()
 	require.NoError(t, s.counter.Close(t.Context()))
 	flood()
-	assert.Contains(t, logged.String(), "would have refused max=1 window=1m0s total=1")
+	assert.Contains(t, logged.String(), "would have refused rule=1/1m total=1")
 	assert.Contains(t, logged.String(), "counter is closed")
 	assert.NotContains(t, logged.String(), "secret")
 	assert.Less(t, strings.Count(logged.String(), "\n"), 100)

@@ -17,7 +17,7 @@ type outcomeLog struct {
 func (l *outcomeLog) report(r *http.Request, o Outcome) {
 	switch {
 	case o.Err != nil:
-		if failure(r, o.Err) == statusClientClosedRequest {
+		if failure(r, o.Err) < http.StatusInternalServerError {
 			return // no failure of the server
 		}
 		if total, due := l.failed.note(); due {
@@ -26,7 +26,7 @@ func (l *outcomeLog) report(r *http.Request, o Outcome) {
 	case l.shadow && !o.Allowed:
 		if total, due := l.overshot.note(); due {
 			slog.InfoContext(r.Context(), "hitring: a shadow limit would have refused",
-				"max", o.Rule.Max, "window", o.Rule.Window, "total", total)
+				"rule", o.Rule.String(), "total", total)
 		}
 	}
 }

@@ -1,0 +1,62 @@
+package middleware
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/limit"
+)
+
+// The X-RateLimit headers, spelt as net/http stores them.
+const (
+	headerLimit     = "X-Ratelimit-Limit"
+	headerRemaining = "X-Ratelimit-Remaining"
+	headerReset     = "X-Ratelimit-Reset"
+)
+
+// statusClientClosedRequest is nginx's code for a client that left before its answer.
+const statusClientClosedRequest = 499
+
+// failure is the answer to a request that the Limiter could not decide.
+func failure(r *http.Request, err error) statusHandler {
+	switch {
+	case errors.Is(err, limit.ErrTooLarge):
+		return http.StatusRequestEntityTooLarge // a 429 would invite a retry
+	case errors.Is(err, ErrNoAddress), errors.Is(err, aggregator.ErrInvalid):
+		return http.StatusInternalServerError
+	case errors.Is(r.Context().Err(), context.Canceled):
+		// It is not served, for a client can cause this at will by closing its half of the connection.
+		return statusClientClosedRequest
+	}
+	return http.StatusServiceUnavailable
+}
+
+// tighterLimitSet reports whether an outer Limit has announced less room.
+func tighterLimitSet(h http.Header, remaining int64) bool {
+	announced := h[headerRemaining]
+	if len(announced) == 0 {
+		return false
+	}
+	outer, err := strconv.ParseInt(announced[0], 10, 64)
+	return err == nil && outer < remaining
+}
+
+func setLimitHeaders(h http.Header, d limit.Decision) {
+	h.Set(headerLimit, strconv.FormatInt(d.Rule.Max, 10))
+	h.Set(headerRemaining, strconv.FormatInt(d.Remaining, 10))
+	h.Set(headerReset, strconv.FormatInt(d.ResetAt.Add(time.Second-1).Unix(), 10))
+	if !d.Allowed {
+		h.Set("Retry-After", strconv.FormatInt(max(1, int64((d.RetryAfter+time.Second-1)/time.Second)), 10))
+	}
+}
+
+// statusHandler answers with a status code and its text.
+type statusHandler int
+
+func (code statusHandler) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	http.Error(w, http.StatusText(int(code)), int(code))
+}
