@@ -47,9 +47,9 @@ type Log struct {
 	troubles [troubles]record
 
 	mu         sync.Mutex
-	failing    [2]bool // flushes, heartbeats
-	failures   int64   // in the outage that was logged; 0 if none was
-	lastFailed time.Time
+	failing    [2]bool   // flushes, heartbeats
+	failures   int64     // in the outage that was logged; 0 if none was
+	lastFailed time.Time // in that outage
 }
 
 type record struct {
@@ -130,9 +130,10 @@ func (l *Log) wrote(kind int, err error) {
 	var ended int64
 	switch {
 	case err != nil:
+		// An outage that comes soon after another is logged late, if it lasts.
 		began = l.failures == 0 && time.Since(l.lastFailed) > quiet
-		if l.lastFailed = time.Now(); began || l.failures > 0 {
-			l.failures++
+		if began || l.failures > 0 {
+			l.failures, l.lastFailed = l.failures+1, time.Now()
 		}
 	case l.failing == [2]bool{}:
 		ended, l.failures = l.failures, 0
