@@ -43,6 +43,10 @@ func TestEachTroubleIsLoggedWhenItBeginsAndEnds(t *testing.T) {
 			{0, flush(io.EOF), "cannot write"}, {0, flush(nil), "total=1"},
 			{time.Second, flush(io.EOF), ""}, {0, flush(nil), ""}, {2 * time.Minute, flush(io.EOF), "cannot write"},
 		},
+		"an outage just after another": {
+			{0, flush(io.EOF), "cannot write"}, {0, flush(nil), "total=1"},
+			{time.Second, flush(io.EOF), ""}, {30 * time.Second, flush(io.EOF), ""}, {31 * time.Second, flush(io.EOF), "cannot write"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
