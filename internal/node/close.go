@@ -79,7 +79,7 @@ func (n *Node) Close(ctx context.Context) error {
 		err = errs.Wait(ctx, n.drained)
 	}
 	if err == nil {
-		err = n.flushAndWait(ctx)
+		err = n.flushAndLeave(ctx)
 	}
 	n.review(true)
 	if err != nil {
@@ -89,7 +89,19 @@ func (n *Node) Close(ctx context.Context) error {
 		return fmt.Errorf("hitring: closed without checking that Redis still has the hits that it took: %w", err)
 	}
 	n.left.Store(true)
+	return nil
+}
+
+func (n *Node) flushAndLeave(ctx context.Context) error {
+	n.auditDue.Store(false)
+	if err := n.flushAndWait(ctx); err != nil {
+		return err
+	}
 	// If this fails, the others take the server for dead a little later.
 	_ = errs.Await(ctx, func() error { return n.member.Leave(ctx) })
+	// The answer may have shown that the hits just sent must last longer, or were forgotten.
+	if n.auditDue.Load() {
+		return n.flushAndWait(ctx)
+	}
 	return nil
 }

@@ -65,11 +65,11 @@ type Node struct {
 	limitsOnce sync.Once
 	limits     atomic.Pointer[Limits]
 
-	flushSoon    chan struct{}
-	rollbackSeen atomic.Bool // so every mark wants checking
-	conflict     atomic.Pointer[error]
-	reviewMu     sync.Mutex
-	sampled      int // the shard whose marks the last heartbeat looked at
+	flushSoon chan struct{}
+	auditDue  atomic.Bool // every mark wants checking, and every TTL renewing
+	conflict  atomic.Pointer[error]
+	reviewMu  sync.Mutex
+	sampled   int // the shard whose marks the last heartbeat looked at
 
 	calls        atomic.Int64 // between Enter and Leave
 	closed, left atomic.Bool

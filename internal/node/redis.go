@@ -48,7 +48,7 @@ func (w *redisWatch) due() bool {
 func (n *Node) Evicting() bool { return n.redis.evicting.Load() }
 
 func (n *Node) noteRollback() {
-	n.rollbackSeen.Store(true)
+	n.auditDue.Store(true)
 	n.redis.unexplained.Store(true)
 }
 

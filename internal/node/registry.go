@@ -38,7 +38,7 @@ func (n *registryView) SetClock(sample clock.Sample) {
 
 func (n *registryView) SetLayout(layout, stored *level.Layout) {
 	if !n.buffer.Layout().Serves(layout) {
-		n.rollbackSeen.Store(true) // checking the marks also lengthens the TTLs
+		n.auditDue.Store(true) // checking the marks also lengthens the TTLs
 	}
 	n.buffer.SetLayout(layout)
 	if stored == nil {
@@ -53,7 +53,7 @@ func (n *registryView) SetLayout(layout, stored *level.Layout) {
 
 func (n *registryView) SetRoster(self store.Server, roster store.Roster, forgotten bool) {
 	if forgotten {
-		n.rollbackSeen.Store(true)
+		n.auditDue.Store(true)
 		n.redis.registryForgot.Store(true)
 	}
 	if limits := n.limits.Load(); self.Limits && limits != nil {

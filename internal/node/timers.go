@@ -127,7 +127,7 @@ func (n *Node) heartbeat(ctx context.Context) {
 
 func (n *Node) upkeep() {
 	n.buffer.EachShard((*buffer.Shard).Sweep)
-	if n.rollbackSeen.Swap(false) {
+	if n.auditDue.Swap(false) {
 		n.flush(true)
 	}
 	for shard := range store.Shards {
