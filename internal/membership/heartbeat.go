@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,12 +116,23 @@ func (m *Member) propose(ctx context.Context, leave bool) error {
 	if err := m.adopt(roster.Settings); err != nil {
 		return err
 	}
-	if former := &h.Replaces.Layout; taken && former.Resolution != 0 && !former.Serves(h.Layout) {
-		server.SetLayout(m.inForce, former)
-	}
+	m.prolong(h, taken)
 	server.SetRoster(h.Server, roster, forgotten)
 	compare()
 	return nil
+}
+
+// prolong has the buckets of a layout that this server replaced made to last: at
+// once, and again when the others have heard of the change or died. Until then
+// they make buckets with the old TTL.
+func (m *Member) prolong(h store.Heartbeat, taken bool) {
+	if former := &h.Replaces.Layout; taken && former.Resolution != 0 && !former.Serves(h.Layout) {
+		m.cfg.Server.SetLayout(m.inForce, former)
+		m.replaced, m.allHeardBy = cmp.Or(m.replaced, former), h.Server.Deadline
+	} else if now := h.Server.Seen; m.replaced != nil && (h.Leave || (now.After(m.allHeardBy) && now.After(m.laggingUntil))) {
+		m.cfg.Server.SetLayout(m.inForce, m.replaced)
+		m.replaced = nil
+	}
 }
 
 func (m *Member) nextHeartbeat(leave bool) store.Heartbeat {

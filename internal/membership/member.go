@@ -63,8 +63,10 @@ type Member struct {
 	turn           chan struct{} // held for each talk with the registry, and guards the rest
 	stored         store.Settings
 	inForce        *level.Layout // nil until it has first joined
-	lastSeen       time.Time     // in the last heartbeat that was answered
-	countedUntil   time.Time     // among the limiters
+	replaced       *level.Layout // by this server, and perhaps still in use until allHeardBy
+	allHeardBy     time.Time
+	lastSeen       time.Time // in the last heartbeat that was answered
+	countedUntil   time.Time // among the limiters
 	listedAt       time.Time
 	laggingUntil   time.Time
 	reportedTier   level.Tier

@@ -47,6 +47,7 @@ func (n *registryView) SetLayout(layout, stored *level.Layout) {
 	_, now := n.buffer.Clock().Read()
 	for l, bucket := range layout.Prolonged(stored, now) {
 		n.buffer.EachShard(func(s *buffer.Shard) { s.Outbox.Check(l, bucket) })
+		n.auditDue.Store(true) // for a Close that has made its flush
 		(*Node)(n).askForFlush()
 	}
 }
