@@ -143,7 +143,7 @@ func TestRegistry(t *testing.T) {
 	}
 	hour := &level.Layout{Resolution: 1, Base: level.Need{Keep: 3600, Until: 5000}, All: level.Need{Keep: 3600, Until: 5000}}
 	first := beat(Heartbeat{Server: self, Layout: hour, ListFor: time.Hour})
-	assert.Equal(t, Roster{Settings: Settings{*hour, "3600/"}, Limiters: 1, SlowestLimiter: time.Second}, first)
+	assert.Equal(t, Roster{Settings: Settings{*hour, false, "3600/"}, Limiters: 1, SlowestLimiter: time.Second}, first)
 	assert.Equal(t, "1013000 1 1000 1000000 999000 3600 web:7", server.HGet(registry, "s:W"))
 	fields, err := server.HKeys(registry)
 	require.NoError(t, err)

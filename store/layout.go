@@ -13,6 +13,11 @@ import (
 // for a counter that does not exist.
 type Settings struct {
 	level.Layout
+
+	// BaseOnly says that the counter is long enough for coarse levels, but was
+	// written before there were any.
+	BaseOnly bool
+
 	revision string // what a heartbeat must find, to replace them
 }
 
@@ -21,7 +26,7 @@ var layoutFields = []string{"resolution", "retention", "needed", "levels"}
 // packLevels returns the registry's field for all but the base level, which is
 // empty for a counter that has no other.
 func packLevels(y *level.Layout) string {
-	if y.All.Keep == y.Base.Keep && y.RulesUntil == 0 && len(y.Gaps) == 0 {
+	if y.Tier() == 0 && y.All.Keep == y.Base.Keep && y.RulesUntil == 0 {
 		return ""
 	}
 	text := fmt.Appendf(nil, "%d %d %d", y.All.Keep, y.All.Until, y.RulesUntil)
@@ -54,7 +59,7 @@ func parseSettings(values []string) (Settings, error) {
 			y.Gaps = append(y.Gaps, g)
 		}
 	}
-	return Settings{Layout: y, revision: values[1] + "/" + values[3]}, nil
+	return Settings{Layout: y, BaseOnly: values[3] == "" && y.Tier() > 0, revision: values[1] + "/" + values[3]}, nil
 }
 
 // parseInts takes a missing value for 0.

@@ -81,6 +81,12 @@ func (y *Layout) Succeeding(former *Layout, now int64) *Layout {
 	return y.withGap(l, clock.FloorDiv(now-former.keep(l), grain)*grain, now, now)
 }
 
+// Unfilled returns the layout with a gap for all that its base holds now.
+func (y *Layout) Unfilled(now int64) *Layout {
+	grain := y.gapGrain()
+	return y.withGap(Base, clock.FloorDiv(now-y.Base.Keep, grain)*grain, now, now)
+}
+
 // Tolerating returns the layout with a gap for a server that may leave out the
 // coarse levels until the given time. It begins where Base is sure to be whole.
 func (y *Layout) Tolerating(until, now int64) *Layout {

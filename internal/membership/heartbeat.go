@@ -87,7 +87,7 @@ func (m *Member) wanted(now int64) *level.Layout {
 			former = m.inForce
 		}
 	}
-	want := known.Merge(now, m.cfg.Layout.Declared(m.longRule.Load(), now), &m.stored.Layout)
+	want := known.Merge(now, m.cfg.Layout.Declared(m.longRule.Load(), now), m.storedLayout(now))
 	if former.Resolution != 0 && want.Tier() > former.Tier() {
 		want = want.Succeeding(former, now)
 	}
@@ -95,6 +95,14 @@ func (m *Member) wanted(now int64) *level.Layout {
 		want = want.Tolerating(m.laggingUntil.Unix(), now)
 	}
 	return want
+}
+
+// storedLayout returns what the registry's settings say of the data.
+func (m *Member) storedLayout(now int64) *level.Layout {
+	if m.stored.BaseOnly {
+		return m.stored.Unfilled(now)
+	}
+	return &m.stored.Layout
 }
 
 func (m *Member) propose(ctx context.Context, leave bool) error {
@@ -154,7 +162,9 @@ func (m *Member) nextHeartbeat(leave bool) store.Heartbeat {
 	if h.Server.Tier = h.Layout.Tier(); m.inForce != nil {
 		h.Server.Tier = m.inForce.Tier()
 	}
-	h.Recount = h.Layout.Tier() > m.stored.Tier() || (h.Server.Limits && (leave || now.After(m.countedUntil)))
+	// A server that lags may be the one whose heartbeats look through the fleet.
+	mayLag := h.Layout.Tier() > m.stored.Tier() || m.stored.BaseOnly || m.laggingUntil.After(m.lastSeen)
+	h.Recount = mayLag || (h.Server.Limits && (leave || now.After(m.countedUntil)))
 	if leave || now.Sub(m.listedAt).Abs() >= relistEvery {
 		h.ListFor = h.Layout.Retention() + level.BucketSlots*h.Layout.Step(level.Base) + store.Grace + relistEvery
 	}

@@ -181,7 +181,7 @@ func (m *Member) adopt(found store.Settings) error {
 		return err
 	}
 	now := server.Now().Unix()
-	next := own.Declared(0, now).Merge(now, &found.Layout)
+	next := own.Declared(0, now).Merge(now, m.storedLayout(now))
 	if m.inForce != nil {
 		if next = next.Merge(now, m.inForce); next.Tier() > m.inForce.Tier() && server.Writes() {
 			next = next.Tolerating(now, now) // this server has left some levels out until now
