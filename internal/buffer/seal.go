@@ -84,9 +84,10 @@ func (s *Shard) sealPending(e *Entry) {
 	}
 }
 
-// build adds the hits of a base slot to a level, if that still keeps the slot.
+// build adds the hits of a base slot to a level, if that still keeps the slot's
+// bucket. A range that ends where the level begins reads a little further back in it.
 func (s *Shard) build(e *Entry, l level.Level, slot, n int64) {
-	if b := &s.builders; n != 0 && (slot >= b.now || b.layout.Holds(l, slot, b.now)) {
+	if b := &s.builders; n != 0 && (slot >= b.now || b.now < b.layout.Expiry(l, level.BucketOf(b.layout.SlotOf(l, slot)))) {
 		s.addDelta(e, l, b.layout.SlotOf(l, slot), n)
 	}
 }

@@ -154,6 +154,8 @@ func (y *Layout) Expiry(l Level, bucket int64) int64 {
 	keep := y.keep(l)
 	if y.standsIn(l, bucket*size, (bucket+1)*size) {
 		keep = y.All.Keep
+	} else if keep < y.All.Keep {
+		keep += y.Resolution // Holds reaches one slot further than a window
 	}
 	return (bucket+1)*size + keep/y.Resolution - 1
 }
