@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"hash/maphash"
 	"maps"
 	"slices"
 	"time"
@@ -17,7 +18,11 @@ import (
 // no punctual server writes any more. Backfill and resets show up that late.
 const oldBucketTurns = 5
 
-var versionField = []store.Field{store.VersionField}
+// versionFields tell whether a bucket has changed. The version names only its last
+// write, which can be the last again when a bucket is repaired in another order.
+var versionFields = []store.Field{store.VersionField, store.TotalField}
+
+var versionSeed = maphash.MakeSeed()
 
 // refresher is the job that keeps a shard's views fresh. It reads the buckets'
 // versions in one round trip, and in the next the buckets that have changed.
@@ -25,7 +30,7 @@ type refresher struct {
 	shard    *shard
 	running  bool
 	turn     int64
-	versions map[source]string
+	versions map[source]uint64
 	beganAt  int64 // when the refresh under way read its versions
 	freshAt  int64 // the same, of the last one to finish
 
@@ -79,7 +84,7 @@ func (r *refresher) planVersions(p *sender.Part) {
 	y := p.Shard.Buffer().Layout()
 	r.layout, r.beganAt, r.turn = y, now, r.turn+1
 	known := r.versions
-	r.versions = make(map[source]string, len(known))
+	r.versions = make(map[source]uint64, len(known))
 	for l := range y.Levels() {
 		if steps[l] == 0 {
 			continue
@@ -93,7 +98,7 @@ func (r *refresher) planVersions(p *sender.Part) {
 					r.versions[src] = version
 				}
 				if all || !seen || index >= recent || (index+r.turn)%oldBucketTurns == 0 {
-					r.sources, r.reads = append(r.sources, src), append(r.reads, store.Read{Bucket: src.bucket, Fields: versionField})
+					r.sources, r.reads = append(r.sources, src), append(r.reads, store.Read{Bucket: src.bucket, Fields: versionFields})
 				}
 			}
 		}
@@ -123,7 +128,7 @@ func (r *refresher) Settle(p *sender.Part) bool {
 
 // Fail forgets the versions of what was not read, so that the next refresh finds it changed.
 func (r *refresher) Fail(*sender.Part, error) {
-	maps.DeleteFunc(r.versions, func(src source, _ string) bool { return len(r.changed[src.of]) > 0 })
+	maps.DeleteFunc(r.versions, func(src source, _ uint64) bool { return len(r.changed[src.of]) > 0 })
 	r.end()
 }
 
@@ -137,7 +142,7 @@ func (r *refresher) compareVersions() error {
 		if err := r.reads[i].Err; err != nil {
 			return err
 		}
-		version := r.reads[i].Values[0]
+		version := maphash.Comparable(versionSeed, [2]string(r.reads[i].Values))
 		if old, seen := r.versions[src]; seen && old == version {
 			continue
 		}
