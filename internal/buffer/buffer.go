@@ -77,7 +77,10 @@ func (b *Buffer) SetLayout(y *level.Layout) { b.layout.Store(y) }
 
 // KeepFine has the fine level kept for at least so many slots.
 func (b *Buffer) KeepFine(slots int64) {
-	for kept := b.fineKeep.Load(); kept < slots && !b.fineKeep.CompareAndSwap(kept, slots); kept = b.fineKeep.Load() {
+	for {
+		if kept := b.fineKeep.Load(); kept >= slots || b.fineKeep.CompareAndSwap(kept, slots) {
+			return
+		}
 	}
 }
 

@@ -184,7 +184,10 @@ func (s *Shard) grow(bytes int64) {
 
 // TrimLog shortens the repair log to the memory that is free.
 func (s *Shard) TrimLog() {
-	for m := &s.buffer.memory; m.used() > m.max && s.Outbox.ReleaseOldest(); {
+	for m := &s.buffer.memory; m.used() > m.max; {
+		if !s.Outbox.ReleaseOldest() {
+			return
+		}
 	}
 }
 

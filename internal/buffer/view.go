@@ -74,7 +74,10 @@ func (e *Entry) Views() iter.Seq[Counts] {
 		if e == nil {
 			return
 		}
-		for v := e.views; v != nil && yield(v.counts); v = v.sibling {
+		for v := e.views; v != nil; v = v.sibling {
+			if !yield(v.counts) {
+				return
+			}
 		}
 	}
 }

@@ -34,7 +34,8 @@ func (y *Layout) Window(length time.Duration) (Window, error) {
 		if length > y.Retention() {
 			return Window{}, fmt.Errorf("%v is longer than the Retention, %v", length, y.Retention())
 		}
-		for l = Minute; !y.Has(l) || length > time.Duration(y.keep(l))*time.Second; l++ {
+		for !y.Has(l) || length > time.Duration(y.keep(l))*time.Second {
+			l++
 		}
 	}
 	step := y.Step(l)

@@ -82,7 +82,9 @@ func (y *Layout) Levels() iter.Seq[Level] {
 
 // Finer returns the next level below a coarse one.
 func (y *Layout) Finer(l Level) Level {
-	for l--; !y.Has(l); l-- {
+	l--
+	for !y.Has(l) {
+		l--
 	}
 	return l
 }
