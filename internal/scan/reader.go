@@ -33,6 +33,7 @@ type reader struct {
 	pieces   []piece
 	shards   []int
 	finished chan<- *table
+	lastRows int // of the last table, and so about of the next
 }
 
 // filling is a table and those of its columns that are still being read.
@@ -63,6 +64,7 @@ func (r *reader) run(ctx context.Context) error {
 		if open, err = r.handOver(ctx, open); err != nil || len(open) == 0 {
 			return err
 		}
+		open[0].reserve(r.lastRows)
 		if err := r.trip(ctx, nextScans(open)); err != nil {
 			return err
 		}
@@ -97,6 +99,7 @@ func (r *reader) handOver(ctx context.Context, open []*filling) (rest []*filling
 			continue
 		}
 		f.addUp()
+		r.lastRows = len(f.keys)
 		select {
 		case r.finished <- f.table:
 		case <-ctx.Done():

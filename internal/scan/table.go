@@ -2,6 +2,7 @@ package scan
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/hitring/hitring/internal/ring"
@@ -40,6 +41,15 @@ func (t *table) row(key string) uint32 {
 		t.keyBytes += len(key) + len(key)/8 + 8
 	}
 	return row
+}
+
+// reserve makes room for so many rows at once, since a map that grows hashes its keys again and again.
+func (t *table) reserve(rows int) {
+	if rows > 2*len(t.keys) {
+		rowOf := make(map[string]uint32, rows)
+		maps.Copy(rowOf, t.rowOf)
+		t.rowOf, t.keys = rowOf, slices.Grow(t.keys, rows+rows/32-len(t.keys))
+	}
 }
 
 // addUp works out the totals, once all columns are there.
