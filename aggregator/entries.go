@@ -11,8 +11,10 @@ const resetKeys = 2000
 
 // Entries yields every key that begins with prefix and has hits in a range such as
 // Between takes: each once, in no order. It flushes this server first, and reads as
-// the loop goes, holding some three sixteenths of a large counter's keys at most.
-// An error is the last, and means that the keys so far are not all.
+// the loop goes, holding at most 3 of the 16 shards and some 160,000 more keys.
+//
+// An error is the last, and means that the keys so far are not all. It is an
+// ErrWindow if the loop is so slow that an end of the range expires meanwhile.
 func (c *Counter) Entries(ctx context.Context, prefix string, from, to time.Time) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		q, err := c.rangeScan(ctx, prefix, from, to)

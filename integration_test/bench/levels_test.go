@@ -58,7 +58,7 @@ func BenchmarkLongWindows(b *testing.B) {
 		hits := int64((window - step + c.Now().Sub(c.Now().Truncate(step)) + time.Second) / time.Second)
 		return repeat(func(int) { expect(hits, must(c.Count(ctx, key[0], window))) })
 	}
-	days := secondKeys(key[0], 0, 365)
+	days := secondKeys(key[0], 1, 365)
 	incrementAll(ctx, rdb, days)
 	costs := race(100*time.Millisecond, 7,
 		count(time.Minute, time.Second), count(time.Hour, time.Second), count(day, time.Minute),

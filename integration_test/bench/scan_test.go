@@ -35,7 +35,7 @@ func keepingNothing(b *testing.B, rdb redis.UniversalClient, cfg aggregator.Conf
 // the hour and one in the day before that, and as many hits again by Zipf's law.
 func BenchmarkLongTop(b *testing.B) {
 	ctx, rdb, clock, keys := b.Context(), quietRedis(b).Client(), afternoonClock(), keysOf(100_000, 12)
-	cfg, next := manualLong("top", clock), zipf(keys, 1)
+	cfg, next := manualLong("top", clock), zipf(keys, 2)
 	writer := newCounter(b, rdb, cfg)
 	for _, span := range []time.Duration{day, time.Hour, time.Minute} {
 		for i, key := range keys {
@@ -107,6 +107,7 @@ func BenchmarkEntries(b *testing.B) {
 		growth, redisCPU(server, func() { timed(small)(20) })/2, "ns", 0)
 
 	live := func() float64 {
+		time.Sleep(200 * time.Millisecond) // until it has read as far ahead as it will
 		var m runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&m)
