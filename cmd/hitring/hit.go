@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hitring/hitring/aggregator"
@@ -135,6 +136,9 @@ func (h withoutRefusals) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (h withoutRefusals) Handle(ctx context.Context, record slog.Record) error {
+	if strings.HasSuffix(record.Message, "memory suffices again") { // ends such a warning, and has no error
+		return nil
+	}
 	for attr := range record.Attrs {
 		if err, ok := attr.Value.Any().(error); ok && (errors.Is(err, aggregator.ErrFull) || errors.Is(err, aggregator.ErrInvalid)) {
 			return nil

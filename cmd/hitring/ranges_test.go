@@ -110,14 +110,14 @@ func TestResetAll(t *testing.T) {
 	b := usageBench(t)
 	_, stderr := b.start(strings.NewReader("y\n"), "reset", "--all").exits(exitUsage)
 	assert.Contains(t, stderr, "no terminal")
-	assert.Equal(t, "Reset all of api that begins with \"t1:\" (2 keys). It had 7 hits.\n", b.line("reset --all --match t1: --yes"))
+	assert.Equal(t, "Reset 2 keys beginning with \"t1:\" in api, with 7 hits.\n", b.line("reset --all --match t1: --yes"))
 	assert.Equal(t, "24\n", b.line("count --window 400d"))
 	assert.JSONEq(t, `{"name":"api","keys":2,"had":24}`, b.line("reset --all -y --json"))
 	assert.Equal(t, "0\n", b.line("count --window 400d"))
 }
 
 func TestOnlyYesConfirms(t *testing.T) {
-	for answer, yes := range map[string]bool{"y\n": true, " YES\r\n": true, "\n": false, "": false, "no\n": false, "yesterday\n": false} {
+	for answer, yes := range map[string]bool{"y\n": true, "YES \r\n": true, "\n": false, "": false, "no\n": false, "yesterday\n": false} {
 		a := app{stdin: strings.NewReader(answer), stderr: io.Discard}
 		assert.Equal(t, yes, a.confirm(t.Context(), "Sure?") == nil, "%q", answer)
 	}

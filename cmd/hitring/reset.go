@@ -65,7 +65,7 @@ func (cmd *resetCmd) resetAll(ctx context.Context, a *app) error {
 		return err
 	})
 	if err == nil && !cmd.Yes {
-		err = a.confirm(ctx, fmt.Sprintf("Reset %s at %s, with %s? This cannot be undone.", r.scope(), a.target, quantity(r.Had, "hit")))
+		err = a.confirm(ctx, fmt.Sprintf("This takes %s for good from %s, at %s.\nGo on?", quantity(r.Had, "hit"), r.scope(), a.target))
 	}
 	if err != nil {
 		return err
@@ -107,13 +107,13 @@ type resetAllReport struct {
 
 func (r resetAllReport) scope() string {
 	if r.Match == "" {
-		return fmt.Sprintf("all of %s (%s)", r.Name, quantity(r.Keys, "key"))
+		return fmt.Sprintf("%s in %s", quantity(r.Keys, "key"), r.Name)
 	}
-	return fmt.Sprintf("all of %s that begins with %q (%s)", r.Name, r.Match, quantity(r.Keys, "key"))
+	return fmt.Sprintf("%s beginning with %q in %s", quantity(r.Keys, "key"), r.Match, r.Name)
 }
 
 func (r resetAllReport) text() string {
-	return fmt.Sprintf("Reset %s. It had %s.\n", r.scope(), quantity(r.Had, "hit"))
+	return fmt.Sprintf("Reset %s, with %s.\n", r.scope(), quantity(r.Had, "hit"))
 }
 
 type resetReport struct {

@@ -9,7 +9,7 @@ import (
 )
 
 func TestHelpHasExamples(t *testing.T) {
-	for _, command := range []string{"", "hit", "count", "series", "top", "list", "servers", "reset", "serve", "demo"} {
+	for _, command := range []string{"", "hit", "count", "series", "top", "list", "servers", "reset", "serve", "demo", "export", "watch", "allow", "check"} {
 		for _, line := range []string{command + " --help", "help " + command} {
 			var stdout, stderr output
 			assert.Equal(t, exitOK, run(t.Context(), strings.Fields(line), nil, &stdout, &stderr), line)
@@ -85,7 +85,7 @@ func TestBadUsageNamesItsCause(t *testing.T) {
 }
 
 func TestThereIsNoDefaultAddress(t *testing.T) {
-	for _, line := range []string{"hit a", "count a", "series", "top", "list", "servers", "reset a"} {
+	for _, line := range []string{"hit a", "count a", "series", "top", "list", "servers", "reset a", "export", "watch --at-least 1", "allow a --rules 1/s --on-outage admit", "check"} {
 		_, stderr := start(t, nil, strings.Fields(line)...).exits(exitUsage)
 		assert.Contains(t, stderr, "pass --redis redis://HOST:PORT, or set HITRING_REDIS_URL", line)
 	}
@@ -95,7 +95,7 @@ func TestRedisAwayHasItsOwnExitCode(t *testing.T) {
 	b := newBench(t)
 	addr := b.Addr()
 	b.SetError("LOADING Redis is loading the dataset in memory")
-	for _, line := range []string{"hit a", "hit -", "count a", "series", "top --watch", "list", "servers", "reset a", "demo", "serve"} {
+	for _, line := range []string{"hit a", "hit -", "count a", "series", "top --watch", "list", "servers", "reset a", "reset --all -y", "export", "watch --at-least 1", "check", "demo", "serve"} {
 		assert.Contains(t, b.fails(exitUnavailable, strings.Fields(line)...), "Redis at "+addr+" is unavailable", line)
 	}
 }

@@ -64,7 +64,7 @@ func (s server) eviction() Finding {
 }
 
 func (s server) persistence() Finding {
-	const cure = "Set appendonly yes. Without it, a restart loses hits that no running server holds."
+	const cure = "Set appendonly yes, or a restart may lose hits."
 	switch save, told := s["save"]; {
 	case s["aof_enabled"] == "1":
 		return Finding{"persistence", OK, "an append-only file is on", ""}

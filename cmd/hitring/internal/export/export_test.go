@@ -43,7 +43,7 @@ func written(t *testing.T, f Format, keys ...string) string {
 func TestKeysStayTextInASpreadsheet(t *testing.T) {
 	for key, cell := range map[string]string{
 		"/login": `"/login"`, "user:42": `"user:42"`, "marketing:1": `"marketing:1"`, "ключ": `"ключ"`, `a;=1+1,"b"`: `"a;=1+1,""b"""`,
-		"=1+1": `"'=1+1"`, "+1": `"'+1"`, "-1": `"'-1"`, "@x": `"'@x"`, " =1": `"' =1"`, "＝1": `"'＝1"`, "'a": `"''a"`,
+		"=1+1": `"'=1+1"`, "+1": `"'+1"`, "-1": `"'-1"`, "@x": `"'@x"`, "  =1": `"'  =1"`, "＝1": `"'＝1"`, "'a": `"''a"`,
 		"007": `"'007"`, "1e5": `"'1e5"`, "2027-01-02": `"'2027-01-02"`, "MARCH1": `"'MARCH1"`, "True": `"'True"`,
 	} {
 		assert.Equal(t, "key,count,key_base64\n"+cell+",7,\n", written(t, CSV, key))

@@ -35,7 +35,7 @@ func Instant(c *aggregator.Counter, text string, zone *time.Location) (time.Time
 }
 
 func instant(c *aggregator.Counter, text string, now time.Time) (time.Time, error) {
-	text = strings.Join(strings.Fields(text), " ")
+	text = tidy(text)
 	lower, zone := strings.ToLower(text), now.Location()
 	switch lower {
 	case "now":

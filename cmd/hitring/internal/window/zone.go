@@ -16,6 +16,11 @@ func pattern(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
+// tidy drops the blanks, line ends and byte order mark that come with text from a file.
+func tidy(text string) string {
+	return strings.Join(strings.Fields(strings.TrimPrefix(text, "\ufeff")), " ")
+}
+
 var (
 	offsetForm       = pattern(`^(?:utc|gmt)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?$`)
 	abbreviationForm = pattern(`^[a-z]{1,3}t$`)
@@ -26,7 +31,7 @@ var (
 // "local", or UTC, which is also what no text means. An abbreviation such as IST
 // is an error, since it may name several zones, or only half of a zone's year.
 func Zone(text string) (*time.Location, error) {
-	name := strings.Join(strings.Fields(text), " ")
+	name := tidy(text)
 	lower := strings.ToLower(name)
 	switch {
 	case lower == "" || lower == "utc" || lower == "gmt" || lower == "z":
