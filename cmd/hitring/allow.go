@@ -89,8 +89,7 @@ func (cmd *allowCmd) ask(ctx context.Context, a *app, c *aggregator.Counter, rul
 	// A new process knows of no earlier hits, so it has no share of a limit to give out alone.
 	l, err := limit.New(c, limit.Config{Rules: rules, OnOutage: limit.Deny, Timeout: time.Duration(a.Timeout)})
 	if info, needed := c.Info(), retentionFor(rules); errors.Is(err, aggregator.ErrWindow) && needed > info.Retention {
-		return d, usagef("counter %s keeps hits for %s, too short for these rules: choose another with --name, or lengthen it for all its writers with --retention %s",
-			info.Name, span(info.Retention), span(needed))
+		return d, errTooShort(info, needed)
 	} else if err != nil {
 		return d, err
 	}
@@ -102,6 +101,14 @@ func (cmd *allowCmd) ask(ctx context.Context, a *app, c *aggregator.Counter, rul
 		err = aggregator.ErrUnavailable
 	}
 	return d, err
+}
+
+func errTooShort(info aggregator.Info, needed time.Duration) error {
+	cure := "choose another with --name, or lengthen it for all its writers with --retention " + span(needed).String()
+	if needed > longestRetention && info.Resolution < time.Hour {
+		cure = "over 400 days, a rule needs a counter with --resolution 1h"
+	}
+	return usagef("counter %s keeps hits for %s, too short for these rules: %s", info.Name, span(info.Retention), cure)
 }
 
 func (cmd *allowCmd) wait(ctx context.Context, l *limit.Limiter) (limit.Decision, error) {
@@ -145,6 +152,9 @@ func (cmd *allowCmd) start(ctx context.Context, a *app, rules []limit.Rule) (*ag
 	}
 	return aggregator.New(a.rdb, cfg)
 }
+
+// longestRetention is the most that a counter of any resolution can have.
+const longestRetention = 400 * 24 * time.Hour
 
 // periodRetention holds a period of the calendar however the clocks change.
 var periodRetention = map[limit.Period]time.Duration{

@@ -83,9 +83,10 @@ func TestAllowFailsWithoutRedisUnlessToldToAdmit(t *testing.T) {
 
 func TestAllowNamesBadInput(t *testing.T) {
 	b := newBench(t)
+	b.ok("hit", "a")
 	for flags, cause := range map[string]string{
 		"": "--rules", "--rules=": "--rules", "--rules 5/1M": "--rules", "--rules 5/s --cost=-1": "negative", "--rules 5/s -n 6": "never fit",
-		"--rules 5/500d": "400 days", "--rules 5/s --on-outage share": "--on-outage",
+		"--rules 5/500d": "400 days", "--rules 5/500d --name new": "400 days", "--rules 5/s --on-outage share": "--on-outage",
 	} {
 		assert.Contains(t, b.fails(exitUsage, strings.Fields("allow job "+flags)...), cause, flags)
 	}

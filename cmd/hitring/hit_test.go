@@ -126,7 +126,7 @@ func TestFullMemoryHoldsBackTheInput(t *testing.T) {
 		require.NoError(t, <-done)
 		require.NoError(t, drain(c, patience))
 		assert.Equal(t, fmt.Sprintln(keys), b.ok("count", "-w", "1h"))
-		assert.NotRegexp(t, "refusing|memory", log.String())
+		assert.NotRegexp(t, "refusing|suffices", log.String())
 	})
 	t.Run("until a signal", func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
