@@ -13,18 +13,29 @@ import (
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/connect"
 	"github.com/hitring/hitring/cmd/hitring/internal/server"
+	"github.com/hitring/hitring/cmd/hitring/internal/ticket"
+	"github.com/hitring/hitring/limit"
 )
 
 type serveCmd struct {
 	Listen     string `default:"127.0.0.1:8080" help:"The address to listen on. Any but loopback needs a token."`
 	Token      string `env:"HITRING_TOKEN" placeholder:"TOKEN" help:"The secret that clients must present."`
 	ReadToken  string `env:"HITRING_READ_TOKEN" placeholder:"TOKEN" help:"A second secret, which allows only reading."`
+	GateToken  string `env:"HITRING_GATE_TOKEN" placeholder:"TOKEN" help:"A third secret, which a reverse proxy presents at /v1/gate."`
 	ListenCert string `env:"HITRING_LISTEN_CERT" placeholder:"FILE" help:"Serve HTTPS with this certificate."`
 	ListenKey  string `env:"HITRING_LISTEN_KEY" placeholder:"FILE" help:"Its private key."`
 	All        bool   `help:"Let requests reach every counter that exists in Redis."`
 	Embedded   bool   `help:"Keep the counts in this process. On loopback, that is the default without a Redis URL."`
+
+	OnOutage     string `env:"HITRING_ON_OUTAGE" placeholder:"share" help:"How limits decide while Redis is away: share what remained among the servers, admit or deny."`
+	LimitTimeout span   `env:"HITRING_LIMIT_TIMEOUT" placeholder:"1s" help:"How long a decision waits for Redis before that counts as an outage."`
+	TicketLife   span   `env:"HITRING_TICKET_LIFE" placeholder:"15m" help:"For how long an admission's cost can be adjusted: up to 1d."`
 	writerFlags
 }
+
+const defaultTicketLife, maxTicketLife = span(15 * time.Minute), span(24 * time.Hour)
+
+var outagePolicies = map[string]limit.Policy{"": limit.Share, "share": limit.Share, "admit": limit.Admit, "deny": limit.Deny}
 
 func (*serveCmd) Help() string {
 	return `Without --redis the counts are kept in this process, and end with it; on any address but loopback, that takes --embedded. Without --name it takes the only counter, or else "default". With --name or --all it starts even while Redis is away. A request chooses among several counters with ?counter=NAME, or else gets the first --name. SIGTERM drains requests, then flushes.
@@ -39,6 +50,13 @@ Examples:
 func (cmd *serveCmd) Run(ctx context.Context, a *app) (err error) {
 	if len(a.Names) > server.MaxCounters {
 		return usagef("one process serves at most %d counters, not %d", server.MaxCounters, len(a.Names))
+	}
+	onOutage, known := outagePolicies[strings.ToLower(strings.TrimSpace(cmd.OnOutage))]
+	if !known {
+		return usagef("--on-outage is share, admit or deny, not %.40q", cmd.OnOutage)
+	}
+	if cmd.TicketLife > maxTicketLife {
+		return usagef("--ticket-life is at most %s, not %s", maxTicketLife, cmd.TicketLife)
 	}
 	if err := cmd.checkEmbedded(a); err != nil {
 		return err
@@ -67,8 +85,12 @@ func (cmd *serveCmd) Run(ctx context.Context, a *app) (err error) {
 		counters.Named = append(counters.Named, c)
 		r.Name, r.Names = cmp.Or(r.Name, cfg.Name), append(r.Names, cfg.Name)
 	}
+	tickets := ticket.NewBook(a.rdb, a.Prefix, time.Duration(cmp.Or(cmd.TicketLife, defaultTicketLife)), a.log)
+	defer tickets.Close()
 	srv, err := server.Listen(counters, server.Config{
-		Listen: cmd.Listen, Token: cmd.Token, ReadToken: cmd.ReadToken, CertFile: cmd.ListenCert, KeyFile: cmd.ListenKey, Logger: a.log,
+		Listen: cmd.Listen, CertFile: cmd.ListenCert, KeyFile: cmd.ListenKey, Logger: a.log,
+		Token: cmd.Token, ReadToken: cmd.ReadToken, GateToken: cmd.GateToken,
+		OnOutage: onOutage, LimitTimeout: time.Duration(cmd.LimitTimeout), Tickets: tickets,
 	})
 	if err != nil {
 		return err

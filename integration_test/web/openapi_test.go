@@ -102,6 +102,7 @@ func (c *contract) expect(status int, r *http.Request) {
 		Options: &openapi3filter.Options{IncludeResponseStatus: true},
 	}), r.URL)
 	delete(c.unseen, fmt.Sprint(r.URL.Path, " ", status))
+	delete(c.unseen, fmt.Sprint(r.URL.Path, " ", status/100, "XX"))
 }
 
 func (c *contract) expectGet(status int, target string) {
@@ -120,7 +121,7 @@ func TestResponsesMatchOpenAPI(t *testing.T) {
 	const poll = "/v1/dashboard?key=k&window=5m"
 	queries := []string{
 		"/v1/count?key=k&window=1m", "/v1/series?all=true&window=5m&step=10s", "/v1/top?window=1h&n=5",
-		"/v1/servers?", poll,
+		"/v1/servers?", poll, "/v1/export?window=1h", "/v1/count?match=k&from=today&zone=UTC",
 	}
 	now := time.Now()
 	c.expectPost(http.StatusNoContent, `{"key":"k"}`)
@@ -143,12 +144,14 @@ func TestResponsesMatchOpenAPI(t *testing.T) {
 	c.expectGet(http.StatusBadRequest, "/v1/series?key=k&window=1d&step=1s")
 	c.expectGet(http.StatusBadRequest, "/v1/top?window=1m&n=10001")
 
+	unused := c.expectLimits()
+
 	tokenless := &contract{service: serve(t, ""), spec: c.spec, unseen: c.unseen}
 	for path, item := range c.spec.Paths.Map() {
 		for method, operation := range item.Operations() {
 			anonymous := c.request(method, path, "")
 			anonymous.Header.Del("Authorization")
-			if operation.Security == nil {
+			if operation.Security == nil || len(*operation.Security) > 0 {
 				c.expect(http.StatusUnauthorized, anonymous)
 			} else {
 				c.expect(http.StatusOK, anonymous)
@@ -170,6 +173,50 @@ func TestResponsesMatchOpenAPI(t *testing.T) {
 	for _, target := range append(queries, "/v1/counters", "/readyz", "/healthz") {
 		c.expectGet(http.StatusServiceUnavailable, target)
 	}
+	c.expect(http.StatusServiceUnavailable, c.post("/v1/allow", `{"key":"k","rules":"1/s","counter":"other"}`))
+	c.expect(http.StatusServiceUnavailable, c.post("/v1/reset", `{"key":"k"}`))
+	c.expect(http.StatusServiceUnavailable, c.post("/v1/adjust", unused))
+	c.expectGet(http.StatusServiceUnavailable, "/v1/gate?rules=1/s&counter=other&token="+gateToken)
 	// This takes a full memory, which the server's own tests arrange.
 	require.Equal(t, []string{"/v1/hits 503"}, slices.Sorted(maps.Keys(c.unseen)))
+}
+
+// expectLimits returns an adjustment that has not been made.
+func (c *contract) expectLimits() string {
+	const ask = `{"key":"limited","rules":"100/1m, 200/calendar-hour","n":2}`
+	adjustment := func(s *service, ask string) string {
+		var decision struct{ Ticket string }
+		require.NoError(c.t, json.Unmarshal(s.send(s.post("/v1/allow", ask)).body, &decision))
+		return fmt.Sprintf(`{"ticket":%q,"n":1}`, decision.Ticket)
+	}
+	c.expect(http.StatusOK, c.post("/v1/allow", ask))
+	c.expect(http.StatusOK, c.post("/v1/allow", "["+ask+`,{"key":"team","rules":"0/s"}]`))
+	c.expect(http.StatusNotFound, c.post("/v1/allow", `{"key":"k","rules":"1/s","counter":"other"}`))
+	made := adjustment(c.service, ask)
+	c.expect(http.StatusNoContent, c.post("/v1/adjust", made))
+	c.expect(http.StatusConflict, c.post("/v1/adjust", strings.Replace(made, `"n":1`, `"n":2`, 1)))
+	c.expect(http.StatusGone, c.post("/v1/adjust", adjustment(serve(c.t, ""), ask)))
+	c.expect(http.StatusNoContent, c.post("/v1/reset", `{"key":"limited"}`))
+	c.expect(http.StatusNotFound, c.post("/v1/reset", `{"match":"k","counter":"other"}`))
+	for _, path := range []string{"/v1/allow", "/v1/adjust", "/v1/reset"} {
+		c.expect(http.StatusBadRequest, c.post(path, `{}`))
+		encoded := c.post(path, ask)
+		encoded.Header.Set("Content-Encoding", "br")
+		c.expect(http.StatusUnsupportedMediaType, encoded)
+		long := c.post(path, strings.Repeat(" ", 8<<20+1))
+		long.Header.Set("Expect", "100-continue") // so the refusal does not race the upload
+		c.expect(http.StatusRequestEntityTooLarge, long)
+	}
+
+	const gate = "/v1/gate?header=X-User&token=" + gateToken + "&rules=1/1h"
+	c.expectGet(http.StatusNoContent, gate)
+	c.expectGet(http.StatusTooManyRequests, gate)
+	c.expectGet(http.StatusForbidden, gate+"&status=403")
+	c.expectGet(http.StatusBadRequest, gate+"z")
+	c.expectGet(http.StatusNotFound, gate+"&counter=other")
+
+	narrow := &contract{service: serveOn(c.t, c.redis, ""), spec: c.spec, unseen: c.unseen}
+	wide := serveOn(c.t, c.redis, "", "--name", "tokens")
+	narrow.expect(http.StatusNotFound, narrow.post("/v1/adjust", adjustment(wide, `{"key":"k","rules":"9/1m","counter":"tokens"}`)))
+	return adjustment(c.service, ask)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/hitring/hitring/integration_test/harness"
 )
 
-// service is a running `hitring serve` on a Redis of its own.
+// service is a running `hitring serve`.
 type service struct {
 	*harness.Process
 	t     *testing.T
@@ -24,13 +24,23 @@ type service struct {
 	token string
 }
 
+const gateToken = "porter"
+
 func serve(t *testing.T, token string, args ...string) *service {
 	t.Helper()
+	return serveOn(t, harness.Redis(t), token, args...)
+}
+
+func serveOn(t *testing.T, redis *harness.Server, token string, args ...string) *service {
+	t.Helper()
 	addr := net.JoinHostPort("127.0.0.1", harness.FreePort(t))
-	s := &service{t: t, redis: harness.Redis(t), url: "http://" + addr, token: token}
+	s := &service{t: t, redis: redis, url: "http://" + addr, token: token}
 	args = append([]string{"serve", "--name", "web", "--listen", addr, "--redis", "redis://" + s.redis.Addr()}, args...)
 	cmd := exec.Command(harness.Command(t), args...)
 	cmd.Env = []string{"HITRING_TOKEN=" + token}
+	if token != "" {
+		cmd.Env = append(cmd.Env, "HITRING_GATE_TOKEN="+gateToken)
+	}
 	cmd.Stderr = t.Output()
 	s.Process = harness.Spawn(t, cmd)
 	harness.Await(t, "serve to listen", func() error {
@@ -50,6 +60,11 @@ func (s *service) request(method, target, body string) *http.Request {
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("Authorization", "Bearer "+s.token)
 	return r
+}
+
+func (s *service) post(target, body string) *http.Request {
+	s.t.Helper()
+	return s.request(http.MethodPost, target, body)
 }
 
 type reply struct {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"math"
 	"strconv"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/window"
+	"github.com/hitring/hitring/metrics"
 )
 
 const (
@@ -24,8 +27,7 @@ const (
 	maxScans    = 2
 	scanTimeout = 45 * time.Second
 
-	defaultPoints, maxPoints = 120, 10_000
-	defaultTop, maxTop       = 10, 10_000
+	defaultTop, maxTop = 10, 10_000
 )
 
 // api answers the paths under /v1 for one counter.
@@ -33,10 +35,13 @@ type api struct {
 	counter   *aggregator.Counter
 	scans     *semaphore.Weighted
 	dashboard *dashboard
+
+	decisions  *metrics.Decisions
+	degradedAt atomic.Pointer[time.Time] // of the last decision without Redis
 }
 
 func newAPI(c *aggregator.Counter, scans *semaphore.Weighted) *api {
-	a := &api{counter: c, scans: scans}
+	a := &api{counter: c, scans: scans, decisions: metrics.NewDecisions(c.Info().Name)}
 	a.dashboard = newDashboard(a)
 	return a
 }
@@ -46,71 +51,41 @@ type countBody struct {
 }
 
 func (a *api) count(ctx context.Context, p params) (body countBody, err error) {
-	key, err := p.subject()
+	key, match := "", p.Get("match")
+	if match == "" {
+		key, err = p.subject()
+	} else if p.Has("key") || p.Has("all") {
+		err = badInput("give only one of key, match and all")
+	}
 	if err != nil {
 		return body, err
 	}
-	span, err := p.duration("window")
-	if err != nil {
-		return body, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	if key == allKeys {
-		body.Count, err = a.counter.Total(ctx, span)
-	} else {
-		body.Count, err = a.counter.Count(ctx, key, span)
+	when, err := p.period()
+	switch {
+	case err != nil:
+	case match == "":
+		body.Count, err = a.readCount(ctx, key, when)
+	default:
+		body.Count, err = a.readSum(ctx, match, when)
 	}
 	return body, err
 }
 
-type seriesBody struct {
-	StepSeconds float64 `json:"step_seconds"`
-	Points      []point `json:"points"`
-}
-
-type point struct {
-	Time    time.Time `json:"time"`
-	Count   int64     `json:"count"`
-	Partial bool      `json:"partial"`
-}
-
-func (a *api) series(ctx context.Context, p params) (body seriesBody, err error) {
-	key, err := p.subject()
-	if err != nil {
-		return body, err
-	}
-	span, err := p.duration("window")
-	if err != nil {
-		return body, err
-	}
-	step := window.Step(span, a.counter.Info().Resolution, defaultPoints)
-	if p.Has("step") {
-		if step, err = p.duration("step"); err != nil {
-			return body, err
-		}
-	}
-	if step > 0 && span/step > maxPoints {
-		return body, badInput("a series is at most %d steps, and %s holds %d of %s; take a longer step",
-			maxPoints, window.Format(span), int64(span/step), window.Format(step))
-	}
-	return a.readSeries(ctx, key, span, step)
-}
-
-func (a *api) readSeries(ctx context.Context, key string, span, step time.Duration) (body seriesBody, err error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	var points []aggregator.Point
-	if key == allKeys {
-		points, err = a.counter.TotalSeries(ctx, span, step)
-	} else {
-		points, err = a.counter.Series(ctx, key, span, step)
-	}
-	body = seriesBody{StepSeconds: step.Seconds(), Points: make([]point, len(points))}
-	for i, p := range points {
-		body.Points[i] = point{Time: p.Time.UTC(), Count: p.Count, Partial: p.Partial}
-	}
-	return body, err
+// readSum returns the hits of all keys that begin with match.
+func (a *api) readSum(ctx context.Context, match string, when period) (sum int64, err error) {
+	err = a.scan(ctx, func(ctx context.Context) error {
+		return a.over(when, func(r window.Range) error {
+			sum = 0
+			for entry, err := range a.counter.Entries(ctx, match, r.From, r.End()) {
+				if err != nil {
+					return err
+				}
+				sum += min(entry.Count, math.MaxInt64-sum)
+			}
+			return nil
+		})
+	})
+	return sum, err
 }
 
 type topBody struct {
@@ -124,7 +99,7 @@ type entry struct {
 }
 
 func (a *api) top(ctx context.Context, p params) (body topBody, err error) {
-	span, err := p.duration("window")
+	when, err := p.period()
 	if err != nil {
 		return body, err
 	}
@@ -137,7 +112,7 @@ func (a *api) top(ctx context.Context, p params) (body topBody, err error) {
 	if n > maxTop {
 		return body, badInput("n is at most %d, not %d", maxTop, n)
 	}
-	top, err := a.scan(ctx, span, n)
+	top, err := a.readTop(ctx, p.Get("match"), when, n)
 	body.Top = make([]entry, len(top))
 	for i, e := range top {
 		body.Top[i] = entry{Key: e.Key, Count: e.Count}
@@ -148,18 +123,26 @@ func (a *api) top(ctx context.Context, p params) (body topBody, err error) {
 	return body, err
 }
 
-func (a *api) scan(ctx context.Context, span time.Duration, n int) ([]aggregator.Entry, error) {
-	// A Redis that hangs should not cost the whole scanTimeout to notice.
+// scan runs a read that goes through every key.
+func (a *api) scan(ctx context.Context, read func(context.Context) error) error {
+	return a.inTurn(ctx, a.scans, scanTimeout, read)
+}
+
+// inTurn waits for one of a few turns, and bounds the time of both the wait and the read.
+func (a *api) inTurn(ctx context.Context, turns *semaphore.Weighted, timeout time.Duration, read func(context.Context) error) error {
+	// A Redis that hangs should not cost the whole timeout to notice.
 	if err := a.ping(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err := a.scans.Acquire(ctx, 1); err != nil {
-		return nil, fmt.Errorf("%w: busy with other queries for top keys: %w", aggregator.ErrUnavailable, err)
+	waiting, stopWaiting := context.WithTimeout(ctx, scanTimeout)
+	defer stopWaiting()
+	if err := turns.Acquire(waiting, 1); err != nil {
+		return fmt.Errorf("%w: busy with other reads of every key: %w", aggregator.ErrUnavailable, err)
 	}
-	defer a.scans.Release(1)
-	return a.counter.Top(ctx, span, n)
+	defer turns.Release(1)
+	return read(ctx)
 }
 
 type serversBody struct {

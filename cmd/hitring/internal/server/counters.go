@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -35,6 +36,7 @@ type catalog struct {
 	named    []*api
 	registry *prometheus.Registry
 	scans    *semaphore.Weighted // one bound for all, since they share a Redis
+	exports  *semaphore.Weighted
 	listing  shared[struct{}, []string]
 	opening  singleflight.Group
 	room     *semaphore.Weighted // for counters that are open or being opened
@@ -46,7 +48,7 @@ type catalog struct {
 func newCatalog(source Counters, registry *prometheus.Registry) (*catalog, error) {
 	c := &catalog{
 		source: source, registry: registry, open: make(map[string]*api),
-		scans: semaphore.NewWeighted(maxScans), room: semaphore.NewWeighted(MaxCounters),
+		scans: semaphore.NewWeighted(maxScans), exports: semaphore.NewWeighted(maxExports), room: semaphore.NewWeighted(MaxCounters),
 	}
 	if !c.room.TryAcquire(int64(len(source.Named))) {
 		return nil, fmt.Errorf("%w: one process serves at most %d counters", aggregator.ErrInvalid, MaxCounters)
@@ -67,10 +69,10 @@ func (c *catalog) add(counter *aggregator.Counter) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.registry.Register(collector); err != nil {
+	a := newAPI(counter, c.scans)
+	if err := errors.Join(c.registry.Register(collector), c.registry.Register(a.decisions)); err != nil {
 		return nil, err
 	}
-	a := newAPI(counter, c.scans)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.open[counter.Info().Name] = a
@@ -89,7 +91,7 @@ func (c *catalog) find(name string) (*api, error) {
 	case name == "" && len(c.named) > 0:
 		return c.named[0], nil
 	case name == "":
-		return nil, badInput("the parameter counter is missing; /v1/counters lists the choices")
+		return nil, badInput("counter is missing, and this server has no default; /v1/counters lists the choices")
 	}
 	if a := c.lookup(name); a != nil {
 		return a, nil

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -20,13 +21,14 @@ type dashboard struct {
 	initial time.Duration
 
 	overview shared[struct{}, overview]
-	charts   shared[chartID, seriesBody]
-	rankings shared[time.Duration, ranking]
+	charts   shared[view, seriesBody]
+	rankings shared[view, ranking]
 }
 
-type chartID struct {
-	key  string
-	span time.Duration
+// view is a chart's key, or what a ranking's keys begin with, in some period.
+type view struct {
+	text   string
+	period period
 }
 
 func newDashboard(a *api) *dashboard {
@@ -36,10 +38,10 @@ func newDashboard(a *api) *dashboard {
 	d.overview = shared[struct{}, overview]{load: func(ctx context.Context, _ struct{}) (overview, error) {
 		return a.readOverview(ctx)
 	}}
-	d.charts = shared[chartID, seriesBody]{load: func(ctx context.Context, id chartID) (seriesBody, error) {
-		return a.readSeries(ctx, id.key, id.span, window.Step(id.span, info.Resolution, defaultPoints))
+	d.charts = shared[view, seriesBody]{load: func(ctx context.Context, v view) (seriesBody, error) {
+		return a.readChart(ctx, v.text, v.period, defaultPoints)
 	}}
-	d.rankings = shared[time.Duration, ranking]{patience: rankingPatience, load: a.readRanking}
+	d.rankings = shared[view, ranking]{patience: rankingPatience, load: a.readRanking}
 	return d
 }
 
@@ -47,7 +49,10 @@ type dashboardBody struct {
 	Name     string     `json:"name"`
 	Counters []string   `json:"counters"`
 	Windows  []string   `json:"windows"`
-	Window   string     `json:"window"`
+	Window   string     `json:"window,omitempty"` // absent if days were chosen
+	Days     days       `json:"days,omitzero"`
+	Export   string     `json:"export"` // the query of /v1/export for this view
+	Match    keyName    `json:"match,omitzero"`
 	Key      keyName    `json:"key,omitzero"`
 	Now      time.Time  `json:"now"`
 	Overview overview   `json:"overview"`
@@ -80,30 +85,63 @@ func (c *catalog) poll(ctx context.Context, p params) (body dashboardBody, err e
 }
 
 func (d *dashboard) poll(ctx context.Context, p params) (body dashboardBody, err error) {
-	id := chartID{key: p.Get("key"), span: d.initial}
-	body = dashboardBody{Name: d.api.counter.Info().Name, Key: nameOf(id.key)}
+	key, match := p.Get("key"), p.Get("match")
+	body = dashboardBody{Name: d.api.counter.Info().Name, Key: nameOf(key), Match: nameOf(match)}
 	for _, span := range d.spans {
 		body.Windows = append(body.Windows, window.Format(span))
 	}
-	if p.Has("window") {
-		if id.span, err = p.duration("window"); err != nil {
-			return body, err
-		}
-		if !slices.Contains(d.spans, id.span) {
-			return body, badInput("the dashboard's windows are %s", strings.Join(body.Windows, ", "))
-		}
+	when, err := d.choose(p, &body)
+	if err != nil {
+		return body, err
 	}
-	body.Window = window.Format(id.span)
+	body.Export = exportQuery(body.Name, match, when)
 	if body.Overview, err = d.overview.get(ctx, struct{}{}); err != nil {
 		return body, err
 	}
-	if body.Chart, err = d.charts.get(ctx, id); err != nil {
+	if body.Chart, err = d.charts.get(ctx, view{key, when}); err != nil {
 		return body, err
 	}
 	// The rest of the page is worth showing without its top keys.
-	if body.Ranking, err = d.rankings.get(ctx, id.span); err != nil {
+	if body.Ranking, err = d.rankings.get(ctx, view{match, when}); err != nil {
 		body.RankingError = explain(err)
 	}
 	body.Now = d.api.counter.Now().UTC()
 	return body, nil
+}
+
+// choose returns the period that the page asks for, and describes it in body.
+func (d *dashboard) choose(p params, body *dashboardBody) (when period, err error) {
+	body.Days = daysOf(d.api.counter, p.Get("zone"))
+	if p.Has("first") || p.Has("last") {
+		if p.Has("window") {
+			return when, badInput("give either window, or first and last")
+		}
+		return body.Days.choose(p.Get("first"), p.Get("last"))
+	}
+	span := d.initial
+	if p.Has("window") {
+		if span, err = p.duration("window"); err != nil {
+			return when, err
+		}
+		if !slices.Contains(d.spans, span) {
+			return when, badInput("the dashboard's windows are %s", strings.Join(body.Windows, ", "))
+		}
+	}
+	if body.Window = window.Format(span); span > 2*day && span%day == 0 {
+		return body.Days.chooseLast(int(span / day))
+	}
+	return period{length: span}, nil
+}
+
+func exportQuery(counter, match string, when period) string {
+	query := url.Values{"counter": {counter}}
+	for name, text := range map[string]string{"match": match, "from": when.from, "to": when.to, "zone": when.zone} {
+		if text != "" {
+			query.Set(name, text)
+		}
+	}
+	if when.length > 0 {
+		query.Set("window", window.Format(when.length))
+	}
+	return query.Encode()
 }

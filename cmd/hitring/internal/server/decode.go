@@ -5,65 +5,94 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
+	"net/http"
 	"strconv"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hitring/hitring/aggregator"
 )
 
-// maxUnixSeconds is in the year 5138. A larger number is in some other unit.
-const maxUnixSeconds = 1e11
+// maxPooledBytes keeps one huge body from pinning its memory.
+const maxPooledBytes = 1 << 20
 
-// The fields of a hit, as bits.
-const (
-	fieldKey = 1 << iota
-	fieldN
-	fieldTime
-)
+// form describes the objects that a path takes in its body.
+type form[T any] struct {
+	article, noun string // "a", "hit"
+	example       string
+	fields        []string
+	required      int // so many of the first fields
+	most          int // in an array; 0 if it takes none
+	blank         T   // the defaults
+	set           func(object *T, field string, v value) error
 
-// hitDecoder reads the body of POST /v1/hits. It goes token by token, which
-// allocates nothing but the keys, and lets no null or repeated field pass for a
-// default. It can be used again.
-type hitDecoder struct {
-	body    bytes.Buffer
-	tokens  jsontext.Decoder
-	scratch []byte
-	hits    []aggregator.Hit
+	decoders sync.Pool
 }
 
-// decode consumes d.body. The hits are valid until the next call.
-func (d *hitDecoder) decode() ([]aggregator.Hit, error) {
+// decoder reads a body token by token, which allocates nothing but the strings,
+// and lets no null or repeated field pass for a default.
+type decoder[T any] struct {
+	*form[T]
+	body    bytes.Buffer
+	tokens  jsontext.Decoder
+	objects []T
+	array   bool
+}
+
+// read passes use the objects of a request's body, which are valid until it returns.
+func (f *form[T]) read(w http.ResponseWriter, r *http.Request, use func(objects []T, array bool) error) error {
+	d, ok := f.decoders.Get().(*decoder[T])
+	if !ok {
+		d = &decoder[T]{form: f}
+	}
+	defer func() {
+		if d.body.Cap() <= maxPooledBytes {
+			f.decoders.Put(d)
+		}
+	}()
+	if err := readBody(w, r, &d.body); err != nil {
+		return err
+	}
+	if err := d.decode(); err != nil {
+		return err
+	}
+	return use(d.objects, d.array)
+}
+
+// decode consumes d.body.
+func (d *decoder[T]) decode() error {
 	if bom := "\uFEFF"; bytes.HasPrefix(d.body.Bytes(), []byte(bom)) {
 		d.body.Next(len(bom))
 	}
-	// readHit finds repeated names for less than the tokenizer would spend.
+	// readObject finds repeated names for less than the tokenizer would spend.
 	d.tokens.Reset(&d.body, jsontext.AllowDuplicateNames(true))
-	d.hits = d.hits[:0]
+	d.objects = d.objects[:0]
 
 	first, err := d.tokens.ReadToken()
-	switch {
+	switch d.array = d.most > 0 && first.Kind() == '['; {
 	case errors.Is(err, io.EOF):
-		err = badInput(`the body is empty; send a hit, such as {"key": "home"}, or an array of hits`)
+		err = badInput("the body is empty; send %s %s, such as %s", d.article, d.noun, d.example)
 	case err != nil:
 		err = notJSON(err)
-	case first.Kind() == '[':
-		err = d.readBatch()
+	case d.array:
+		err = d.readArray()
 	default:
-		err = d.readHit(first.Kind())
+		err = d.readObject(first.Kind())
 	}
-	if err != nil {
-		return nil, err
+	if err != nil || len(bytes.Trim(d.tokens.UnreadBuffer(), " \t\r\n")) == 0 {
+		return err
 	}
-	if len(bytes.Trim(d.tokens.UnreadBuffer(), " \t\r\n")) > 0 {
-		return nil, badInput("more follows the JSON value that ends at byte %d; send several hits as one array", d.tokens.InputOffset())
+	err = badInput("more follows the JSON value that ends at byte %d", d.tokens.InputOffset())
+	if d.most > 0 {
+		err = fmt.Errorf("%w; send several %ss as one array", err, d.noun)
 	}
-	return d.hits, nil
+	return err
 }
 
-func (d *hitDecoder) readBatch() error {
+func (d *decoder[T]) readArray() error {
 	for {
 		next, err := d.tokens.ReadToken()
 		switch {
@@ -71,98 +100,98 @@ func (d *hitDecoder) readBatch() error {
 			return notJSON(err)
 		case next.Kind() == ']':
 			return nil
-		case len(d.hits) == maxBatch:
-			return tooMuch("a batch is at most %d hits; split it", maxBatch)
+		case len(d.objects) == d.most:
+			return tooMuch("an array is at most %d %ss; split it", d.most, d.noun)
 		}
-		if err := d.readHit(next.Kind()); err != nil {
-			return fmt.Errorf("hit %d: %w", len(d.hits)+1, err)
+		position := len(d.objects) + 1
+		if err := d.readObject(next.Kind()); err != nil {
+			return fmt.Errorf("%s %d: %w", d.noun, position, err)
 		}
 	}
 }
 
-// readHit reads the rest of a value whose first token was of the given kind.
-func (d *hitDecoder) readHit(opening jsontext.Kind) error {
+// readObject reads the rest of a value whose first token was of the given kind.
+func (d *decoder[T]) readObject(opening jsontext.Kind) error {
 	if opening != '{' {
-		return badInput(`a hit is an object, such as {"key": "home"}; found %v`, opening)
+		return badInput("%s %s is an object, such as %s; found %v", d.article, d.noun, d.example, opening)
 	}
-	hit, seen := aggregator.Hit{N: 1}, 0
+	d.objects = append(d.objects, d.blank)
+	var seen uint // a bit for each field
 	for d.tokens.PeekKind() != '}' {
-		if err := d.readField(&hit, &seen); err != nil {
+		if err := d.readField(&d.objects[len(d.objects)-1], &seen); err != nil {
 			return err
 		}
 	}
 	if _, err := d.tokens.ReadToken(); err != nil {
 		return notJSON(err)
 	}
-	if seen&fieldKey == 0 {
-		return badInput(`the field "key" is missing`)
+	if missing := bits.TrailingZeros(^seen); missing < d.required {
+		return badInput("the field %q is missing", d.fields[missing])
 	}
-	d.hits = append(d.hits, hit)
 	return nil
 }
 
-func (d *hitDecoder) readField(hit *aggregator.Hit, seen *int) error {
-	name, err := d.tokens.ReadValue()
+func (d *decoder[T]) readField(object *T, seen *uint) error {
+	quoted, err := d.tokens.ReadValue()
 	if err != nil {
 		return notJSON(err)
 	}
-	var field int
-	switch string(d.unquote(name)) {
-	case "key":
-		field = fieldKey
-	case "n":
-		field = fieldN
-	case "time":
-		field = fieldTime
-	default:
-		return badInput(`unknown field %.100s; a hit has "key", "n" and "time"`, name)
-	}
-	if *seen&field != 0 {
-		return badInput("the field %s is given twice", name)
-	}
-	*seen |= field
-
-	value, err := d.tokens.ReadValue()
-	if err != nil {
-		return notJSON(err)
-	}
-	switch field {
-	case fieldKey:
-		if value.Kind() != '"' {
-			return badInput(`"key" is a string, not %.100s`, value)
+	name := value(quoted).unquoted()
+	for i, field := range d.fields {
+		if field != string(name) {
+			continue
 		}
-		hit.Key = string(d.unquote(value))
-	case fieldN:
-		if hit.N, err = strconv.ParseInt(string(value), 10, 64); err != nil {
-			return badInput(`"n" is a number from 0 to 2^40 in plain digits, not %.100s`, value)
+		if *seen&(1<<i) != 0 {
+			return badInput("the field %q is given twice", field)
 		}
-	case fieldTime:
-		hit.Time, err = d.parseTime(value)
+		*seen |= 1 << i
+		v, err := d.tokens.ReadValue()
+		if err != nil {
+			return notJSON(err)
+		}
+		return d.set(object, field, value(v))
 	}
-	return err
+	last := len(d.fields) - 1
+	return badInput(`unknown field %.100s; %s %s has "%s" and %q`, quoted, d.article, d.noun, strings.Join(d.fields[:last], `", "`), d.fields[last])
 }
 
-func (d *hitDecoder) parseTime(value jsontext.Value) (time.Time, error) {
-	if value.Kind() == '"' {
-		// RFC 3339 allows a space for the T. The zero Time would mean now.
-		text := strings.Replace(string(d.unquote(value)), " ", "T", 1)
-		if t, err := time.Parse(time.RFC3339, text); err == nil && !t.IsZero() {
-			return t, nil
-		}
-	} else if s, err := strconv.ParseFloat(string(value), 64); err == nil && s >= 0 && s < maxUnixSeconds {
-		return time.Unix(int64(s), 0).UTC(), nil
+// value is JSON that the tokenizer has found valid. It lasts until the next read.
+type value []byte
+
+func (v value) isString() bool { return v[0] == '"' }
+
+// unquoted returns the text of a string.
+func (v value) unquoted() []byte {
+	if bytes.IndexByte(v, '\\') < 0 {
+		return v[1 : len(v)-1]
 	}
-	return time.Time{}, badInput(`"time" is a recent time in Unix seconds or RFC 3339, such as "2026-05-04T12:00:00Z", not %.100s`, value)
+	text, _ := jsontext.AppendUnquote(nil, v)
+	return text
 }
 
-// unquote returns the text of a string that the tokenizer has found valid. It
-// lasts until the next read.
-func (d *hitDecoder) unquote(quoted jsontext.Value) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
+func (v value) text(field string) (string, error) {
+	if !v.isString() {
+		return "", badInput("%q is a string, not %.100s", field, v)
 	}
-	d.scratch, _ = jsontext.AppendUnquote(d.scratch[:0], quoted)
-	return d.scratch
+	return string(v.unquoted()), nil
+}
+
+// textUpTo returns a string of 1 to so many bytes.
+func (v value) textUpTo(field string, most int) (string, error) {
+	text, err := v.text(field)
+	if err == nil && (text == "" || len(text) > most) {
+		return "", badInput("%q has 1 to %d bytes, not %d", field, most, len(text))
+	}
+	return text, err
+}
+
+// hits returns the field "n".
+func (v value) hits() (int64, error) {
+	n, err := strconv.ParseInt(string(v), 10, 64)
+	if err != nil || n < 0 || n > aggregator.MaxAdd {
+		return 0, badInput(`"n" is a number from 0 to 2^40 in plain digits, not %.100s`, v)
+	}
+	return n, nil
 }
 
 func notJSON(err error) error {

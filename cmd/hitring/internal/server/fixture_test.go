@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/cmd/hitring/internal/ticket"
 )
 
 // noon is when every test begins: 1777896000 in Unix seconds.
@@ -50,7 +51,8 @@ func (f *fixture) counters() Counters { return Counters{Named: []*aggregator.Cou
 func (f *fixture) serve(counters Counters, cfg Config) {
 	f.t.Helper()
 	var err error
-	cfg.Logger = quiet
+	cfg.Logger, cfg.LimitTimeout, cfg.Tickets = quiet, time.Minute, ticket.NewBook(f.rdb, "", time.Minute, quiet)
+	f.t.Cleanup(cfg.Tickets.Close)
 	f.handler, err = newHandler(counters, cfg)
 	require.NoError(f.t, err)
 }

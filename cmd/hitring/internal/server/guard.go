@@ -21,18 +21,22 @@ const challenge = `Bearer realm="hitring"`
 
 // guard keeps out strangers, and the pages that they show to a user's browser.
 type guard struct {
-	token, readToken []byte
-	origins          http.CrossOriginProtection
+	token, readToken, gateToken []byte
+	origins                     http.CrossOriginProtection
 }
 
-func newGuard(token, readToken string) (*guard, error) {
+func newGuard(cfg Config) (*guard, error) {
 	switch {
-	case strings.ContainsFunc(token+readToken, func(r rune) bool { return r <= ' ' || r > '~' }):
+	case strings.ContainsFunc(cfg.Token+cfg.ReadToken, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, fmt.Errorf("%w: a token is printable ASCII, with no spaces or line breaks", aggregator.ErrInvalid)
-	case readToken != "" && (token == "" || token == readToken):
+	case cfg.ReadToken != "" && (cfg.Token == "" || cfg.Token == cfg.ReadToken):
 		return nil, fmt.Errorf("%w: a token that only reads needs another one that counts", aggregator.ErrInvalid)
+	case url.QueryEscape(cfg.GateToken) != cfg.GateToken:
+		return nil, fmt.Errorf("%w: the gate's token goes in a URL, so it has only letters, digits and any of - _ . ~", aggregator.ErrInvalid)
+	case cfg.GateToken != "" && (cfg.Token == "" || cfg.GateToken == cfg.Token || cfg.GateToken == cfg.ReadToken):
+		return nil, fmt.Errorf("%w: the gate's token needs another one that counts, and must differ from the others", aggregator.ErrInvalid)
 	}
-	return &guard{token: []byte(token), readToken: []byte(readToken)}, nil
+	return &guard{token: []byte(cfg.Token), readToken: []byte(cfg.ReadToken), gateToken: []byte(cfg.GateToken)}, nil
 }
 
 // checkHost stops DNS rebinding, in which a page points its own name at
@@ -51,12 +55,37 @@ func (g *guard) checkHost(r *http.Request) error {
 	return refuse(http.StatusForbidden, "without a token the Host must be localhost or a loopback address, not %.100q", r.Host)
 }
 
-// checkCaller refuses other origins, and callers that lack a token for the route.
-func (g *guard) checkCaller(w http.ResponseWriter, r *http.Request, readOnly bool) error {
-	// Judged as a write: another origin could not see a read's answer, but it
-	// could time it, and keep Redis busy.
+// checkOrigin judges every request as a write: another origin could not see a read's
+// answer, but it could time it, and keep Redis busy.
+func (g *guard) checkOrigin(r *http.Request) error {
 	if err := g.origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}); err != nil {
 		return refuse(http.StatusForbidden, "%v", err)
+	}
+	return nil
+}
+
+// checkProxy keeps pages from the gate of a server without a token. A proxy passes on
+// its visitor's origin, but it also sends X-Forwarded-For, which no page can.
+func (g *guard) checkProxy(r *http.Request) error {
+	if len(g.token) > 0 || len(r.Header[forwardedFor]) > 0 {
+		return nil
+	}
+	return g.checkOrigin(r)
+}
+
+// checkGateToken takes no other token, since a proxy may write its URLs to a log.
+func (g *guard) checkGateToken(w http.ResponseWriter, given string) error {
+	if len(g.token) == 0 || matches([]byte(given), g.gateToken) {
+		return nil
+	}
+	w.Header().Set("WWW-Authenticate", challenge)
+	return refuse(http.StatusUnauthorized, "the gate needs the parameter token, with the server's HITRING_GATE_TOKEN")
+}
+
+// checkCaller refuses other origins, and callers that lack a token for the route.
+func (g *guard) checkCaller(w http.ResponseWriter, r *http.Request, readOnly bool) error {
+	if err := g.checkOrigin(r); err != nil {
+		return err
 	}
 	if len(g.token) == 0 {
 		return nil

@@ -11,7 +11,10 @@ import (
 )
 
 // counted are the paths that tell or change counts.
-var counted = []string{"/v1/hits", "/v1/count", "/v1/series", "/v1/top", "/v1/servers", "/v1/counters", "/v1/dashboard", "/metrics"}
+var (
+	writing = []string{"/v1/hits", "/v1/allow", "/v1/adjust", "/v1/reset"}
+	counted = append(writing, "/v1/export", "/v1/count", "/v1/series", "/v1/top", "/v1/servers", "/v1/counters", "/v1/dashboard", "/metrics")
+)
 
 func TestHostMustBeLoopbackWithoutAToken(t *testing.T) {
 	f := newFixture(t, aggregator.Config{}, "")
@@ -77,14 +80,16 @@ func TestTokenGuardsEveryCount(t *testing.T) {
 func TestTheReadTokenOnlyReads(t *testing.T) {
 	f := newFixture(t, aggregator.Config{}, "")
 	f.serve(f.counters(), Config{Token: "s3cret", ReadToken: "viewer"})
-	for _, path := range counted[1:] {
+	for _, path := range counted[len(writing):] {
 		asWriter := f.do(http.MethodGet, path, "", "Authorization", "Bearer s3cret")
 		require.Equal(t, asWriter.Code, f.do(http.MethodGet, path, "", "Authorization", "Bearer viewer").Code, path)
 		require.Equal(t, http.StatusUnauthorized, f.do(http.MethodGet, path, "", "Authorization", "Bearer viewe").Code, path)
 	}
-	w := f.do(http.MethodPost, "/v1/hits", `{"key":"k"}`, "Authorization", "Bearer viewer")
-	requireRefusal(t, w, http.StatusForbidden, "only reads")
-	require.Contains(t, w.Header().Get("WWW-Authenticate"), `error="insufficient_scope"`)
+	for _, path := range writing {
+		w := f.do(http.MethodPost, path, `{"key":"k"}`, "Authorization", "Bearer viewer")
+		requireRefusal(t, w, http.StatusForbidden, "only reads")
+		require.Contains(t, w.Header().Get("WWW-Authenticate"), `error="insufficient_scope"`)
+	}
 	require.Zero(t, f.counter.Stats().Accepted)
 }
 

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hitring/hitring/aggregator"
@@ -14,14 +15,41 @@ import (
 const (
 	maxBatch = 100_000
 
-	// maxPooledBytes keeps one huge body from pinning its memory.
-	maxPooledBytes = 1 << 20
+	// maxUnixSeconds is in the year 5138. A larger number is in some other unit.
+	maxUnixSeconds = 1e11
 
 	// makeRoomTimeout is how long a request waits for a flush when memory is full.
 	makeRoomTimeout = time.Second
 )
 
-var decoders = sync.Pool{New: func() any { return new(hitDecoder) }}
+var hitForm = &form[aggregator.Hit]{
+	article: "a", noun: "hit", example: `{"key": "home"}`,
+	fields: []string{"key", "n", "time"}, required: 1, most: maxBatch, blank: aggregator.Hit{N: 1},
+	set: func(hit *aggregator.Hit, field string, v value) (err error) {
+		switch field {
+		case "key":
+			hit.Key, err = v.text(field)
+		case "n":
+			hit.N, err = v.hits()
+		default:
+			hit.Time, err = parseTime(v)
+		}
+		return err
+	},
+}
+
+func parseTime(v value) (time.Time, error) {
+	if v.isString() {
+		// RFC 3339 allows a space for the T. The zero Time would mean now.
+		text := strings.Replace(string(v.unquoted()), " ", "T", 1)
+		if t, err := time.Parse(time.RFC3339, text); err == nil && !t.IsZero() {
+			return t, nil
+		}
+	} else if s, err := strconv.ParseFloat(string(v), 64); err == nil && s >= 0 && s < maxUnixSeconds {
+		return time.Unix(int64(s), 0).UTC(), nil
+	}
+	return time.Time{}, badInput(`"time" is a recent time in Unix seconds or RFC 3339, such as "2026-05-04T12:00:00Z", not %.100s`, v)
+}
 
 // hits is the hot path. On success it sets no header, and starts no timer or goroutine.
 func (c *catalog) hits(w http.ResponseWriter, r *http.Request) error {
@@ -37,27 +65,16 @@ func (c *catalog) hits(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	d := decoders.Get().(*hitDecoder)
-	defer func() {
-		if d.body.Cap() <= maxPooledBytes {
-			decoders.Put(d)
+	return hitForm.read(w, r, func(hits []aggregator.Hit, _ bool) error {
+		err := a.add(hits)
+		if errors.Is(err, aggregator.ErrFull) {
+			err = a.addAfterFlush(r.Context(), hits)
 		}
-	}()
-	if err := readBody(w, r, &d.body); err != nil {
+		if err == nil {
+			w.WriteHeader(http.StatusNoContent)
+		}
 		return err
-	}
-	hits, err := d.decode()
-	if err != nil {
-		return err
-	}
-	if err = a.add(hits); errors.Is(err, aggregator.ErrFull) {
-		err = a.addAfterFlush(r.Context(), hits)
-	}
-	if err != nil {
-		return err
-	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
+	})
 }
 
 func (a *api) add(hits []aggregator.Hit) error {

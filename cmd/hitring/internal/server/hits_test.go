@@ -17,9 +17,12 @@ import (
 )
 
 func decode(body string) ([]aggregator.Hit, error) {
-	var d hitDecoder
+	d := decoder[aggregator.Hit]{form: hitForm}
 	d.body.WriteString(body)
-	return d.decode()
+	if err := d.decode(); err != nil {
+		return nil, err
+	}
+	return d.objects, nil
 }
 
 func TestDecodeReadsEverySpelling(t *testing.T) {
@@ -85,7 +88,7 @@ var badBodies = map[string]string{
 	`{"key":"k","time":1777896000000}`:          "Unix seconds",
 	`{"key":"k","time":"2026-05-04T12:00:00"}`:  "RFC 3339",
 	`{"key":"k","time":"0001-01-01T00:00:00Z"}`: "RFC 3339",
-	`[{"key":"k"},{"key":"k","n":-1}]`:          "hit 2 of 2",
+	`[{"key":"k"},{"key":"k","n":-1}]`:          `hit 2: "n"`,
 	`[{"key":"k"},{"key":"k","time":1.8e9}]`:    "ahead of the clock",
 }
 
@@ -143,13 +146,13 @@ func batchOf(n int, key func(i int) string) string {
 func sameKey(int) string { return "k" }
 
 func TestDecodeAllocatesOnlyKeys(t *testing.T) {
-	var d hitDecoder
+	d := decoder[aggregator.Hit]{form: hitForm}
 	body := batchOf(100, func(int) string { return "home" })
 	allocs := testing.AllocsPerRun(10, func() {
 		d.body.Reset()
 		d.body.WriteString(body)
-		if hits, err := d.decode(); err != nil || len(hits) != 100 {
-			t.Fatal(len(hits), err)
+		if err := d.decode(); err != nil || len(d.objects) != 100 {
+			t.Fatal(len(d.objects), err)
 		}
 	})
 	require.LessOrEqual(t, allocs, 102.0)

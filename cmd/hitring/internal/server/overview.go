@@ -15,6 +15,10 @@ type overview struct {
 	Tiles   []tile        `json:"tiles"`
 	Servers []fleetServer `json:"servers"`
 	Missing int64         `json:"missing"` // hits that this server took and Redis will never have
+
+	Evicting   bool       `json:"evicting"`
+	Degraded   int64      `json:"degraded"` // this server's decisions without Redis
+	DegradedAt *time.Time `json:"degraded_at,omitempty"`
 }
 
 // tile is all keys' hits in a window that ends now, or in the last settled slot.
@@ -29,7 +33,10 @@ func (a *api) readOverview(ctx context.Context) (o overview, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	info, stats := a.counter.Info(), a.counter.Stats()
-	o = overview{Read: a.counter.Now().UTC(), Missing: stats.Lost + stats.Dropped}
+	o = overview{
+		Read: a.counter.Now().UTC(), Missing: stats.Lost + stats.Dropped,
+		Evicting: stats.Evicting, Degraded: stats.Degraded, DegradedAt: a.degradedAt.Load(),
+	}
 	fleet, err := a.servers(ctx, params{})
 	if err != nil {
 		return o, err

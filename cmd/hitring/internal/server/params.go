@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/cmd/hitring/internal/window"
 )
 
@@ -45,6 +46,8 @@ func parseParams(query string, known []string) (params, error) {
 			return params{}, badInput("the parameter %s is given %d times", name, len(given))
 		case given[0] == "":
 			return params{}, badInput("the parameter %s is empty", name)
+		case (name == "key" || name == "match") && len(given[0]) > aggregator.MaxKey:
+			return params{}, badInput("the parameter %s has at most %d bytes, not %d", name, aggregator.MaxKey, len(given[0]))
 		}
 	}
 	return params{values}, nil

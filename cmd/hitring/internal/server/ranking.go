@@ -8,13 +8,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/hitring/hitring/cmd/hitring/internal/window"
 )
 
 const rankedKeys, sparkPoints = 10, 30
 
-// ranking is the dashboard's top keys of one window.
+// ranking is the dashboard's top keys of one period.
 type ranking struct {
 	Read  time.Time   `json:"read"`
 	Total int64       `json:"total"` // of all keys, ranked or not
@@ -41,9 +39,9 @@ func nameOf(key string) keyName {
 	return name
 }
 
-func (a *api) readRanking(ctx context.Context, span time.Duration) (ranking, error) {
+func (a *api) readRanking(ctx context.Context, v view) (ranking, error) {
 	read := a.counter.Now().UTC()
-	top, err := a.scan(ctx, span, rankedKeys)
+	top, err := a.readTop(ctx, v.text, v.period, rankedKeys)
 	if err != nil {
 		return ranking{}, err
 	}
@@ -52,13 +50,12 @@ func (a *api) readRanking(ctx context.Context, span time.Duration) (ranking, err
 	defer cancel()
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() (err error) {
-		r.Total, err = a.counter.Total(ctx, span)
+		r.Total, err = a.readCount(ctx, allKeys, v.period)
 		return err
 	})
-	step := window.Step(span, a.counter.Info().Resolution, sparkPoints)
 	for i, e := range top {
 		g.Go(func() error {
-			series, err := a.readSeries(ctx, e.Key, span, step)
+			series, err := a.readChart(ctx, e.Key, v.period, sparkPoints)
 			r.Keys[i] = rankedKey{keyName: nameOf(e.Key), Count: e.Count, Spark: sparkOf(series.Points)}
 			return err
 		})

@@ -17,6 +17,7 @@ type route struct {
 	method   string
 	public   bool // it tells nothing of the counts, so it needs no token
 	readOnly bool // it changes no count, so the token for reading will do
+	proxied  bool // the headers are a visitor's, so it checks its caller by itself
 	serve    func(http.ResponseWriter, *http.Request) error
 }
 
@@ -40,7 +41,7 @@ type handler struct {
 }
 
 func newHandler(counters Counters, cfg Config) (*handler, error) {
-	guard, err := newGuard(cfg.Token, cfg.ReadToken)
+	guard, err := newGuard(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -49,14 +50,20 @@ func newHandler(counters Counters, cfg Config) (*handler, error) {
 	if err != nil {
 		return nil, err
 	}
+	l := newLimits(c, cfg)
 	routes := map[string]route{
 		"/v1/hits":      {method: http.MethodPost, serve: c.hits},
-		"/v1/count":     reading(ofCounter(c, (*api).count, "key", "all", "window")),
-		"/v1/series":    reading(ofCounter(c, (*api).series, "key", "all", "window", "step")),
-		"/v1/top":       reading(ofCounter(c, (*api).top, "window", "n")),
+		"/v1/allow":     posting(askForm, l.allow),
+		"/v1/adjust":    posting(adjustmentForm, l.adjust),
+		"/v1/reset":     posting(resetForm, c.reset),
+		"/v1/gate":      {method: http.MethodGet, serve: newGates(l, guard).serve, proxied: true},
+		"/v1/count":     reading(ofCounter(c, (*api).count, "key", "match", "all", "window", "from", "to", "zone")),
+		"/v1/series":    reading(ofCounter(c, (*api).series, "key", "all", "window", "from", "to", "zone", "step")),
+		"/v1/top":       reading(ofCounter(c, (*api).top, "match", "window", "from", "to", "zone", "n")),
+		"/v1/export":    reading(c.export),
 		"/v1/servers":   reading(ofCounter(c, (*api).servers)),
 		"/v1/counters":  reading(answer(c.counters)),
-		"/v1/dashboard": reading(answer(c.poll, "key", "window", "counter")),
+		"/v1/dashboard": reading(answer(c.poll, "key", "match", "window", "first", "last", "zone", "counter")),
 		"/metrics":      reading(metricsHandler(registry, cfg.Logger)),
 		"/livez":        {method: http.MethodGet, serve: alive, public: true},
 		"/readyz":       {method: http.MethodGet, serve: c.ready, public: true},
@@ -89,7 +96,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("Allow", route.allowed())
 		return refuse(http.StatusMethodNotAllowed, "%s takes %s, not %.20s", r.URL.Path, route.method, r.Method)
 	}
-	if !route.public {
+	if !route.public && !route.proxied {
 		if err := h.guard.checkCaller(w, r, route.readOnly); err != nil {
 			return err
 		}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/cmd/hitring/internal/ticket"
+	"github.com/hitring/hitring/limit"
 )
 
 // defaultListen is the address for a Config that names none.
@@ -40,6 +42,17 @@ type Config struct {
 
 	// ReadToken, if set, is a second token, which allows only reading.
 	ReadToken string
+
+	// GateToken, if set, is a third, which opens only /v1/gate. With a Token and
+	// without this one, the gate is shut.
+	GateToken string
+
+	// OnOutage and LimitTimeout are limit.Config's OnOutage and Timeout, for all decisions.
+	OnOutage     limit.Policy
+	LimitTimeout time.Duration
+
+	// Tickets, if set, lets callers adjust what an admission cost.
+	Tickets *ticket.Book
 
 	// CertFile and KeyFile, if set, are the PEM files with which to serve HTTPS.
 	CertFile, KeyFile string

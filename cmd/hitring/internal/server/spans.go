@@ -24,7 +24,7 @@ func tileSpans(resolution, retention time.Duration) []time.Duration {
 
 // pickerSpans returns the windows that the dashboard offers, and which it opens with.
 func pickerSpans(resolution, retention time.Duration) (spans []time.Duration, initial time.Duration) {
-	spans = spansUpTo(retention, 15*resolution, time.Minute, 5*time.Minute, 15*time.Minute, time.Hour, 6*time.Hour, day, 7*day, 30*day)
+	spans = spansUpTo(retention, 15*resolution, time.Minute, 5*time.Minute, 15*time.Minute, time.Hour, 6*time.Hour, day, 7*day, 30*day, 90*day)
 	for _, span := range spans {
 		if span >= 60*resolution {
 			return spans, span
