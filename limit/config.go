@@ -1,7 +1,6 @@
 package limit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/internal/level"
 	"github.com/hitring/hitring/internal/node"
+	"github.com/hitring/hitring/limit/internal/window"
 )
 
 const (
@@ -87,21 +87,21 @@ func New(c *aggregator.Counter, cfg Config) (*Limiter, error) {
 		return nil, err
 	}
 	n := (*node.Node)(c)
-	rules := make([]rule, len(cfg.Rules))
+	rules := make([]window.Rule, len(cfg.Rules))
 	var longest time.Duration
 	for i, r := range cfg.Rules {
 		var err error
-		if rules[i], err = compile(n, r); err != nil {
+		if rules[i], err = r.compile(n); err != nil {
 			return nil, fmt.Errorf("Rules[%d]%w", i, err)
 		}
-		if length := cmp.Or(r.Window, periods[r.Per].longest); length > longRule && n.Layout().Step(level.Base) < time.Minute {
+		if length := r.length(); length > longRule && n.Layout().Step(level.Base) < time.Minute {
 			longest = max(longest, length)
 		}
 	}
 	desk := n.Limit(longest, func() node.Limits { return newDesk(n) }).(*desk)
-	l := newLimiter(desk, rules, cfg)
-	n.Buffer().KeepFine(l.fineSlots)
 	cfg.Rules = slices.Clone(cfg.Rules)
-	l.cfg, l.slack = cfg, int64(cfg.Slack*float64(l.smallest.Max))
+	l := &Limiter{desk: desk, cfg: cfg, rules: window.NewSet(rules)}
+	l.slack = int64(cfg.Slack * float64(l.rules.Most()))
+	n.Buffer().KeepFine(l.rules.FineSlots)
 	return l, nil
 }

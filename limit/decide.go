@@ -3,16 +3,63 @@ package limit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/internal/health"
 	"github.com/hitring/hitring/internal/sender"
+	"github.com/hitring/hitring/limit/internal/queue"
 )
 
 // maxRounds bounds the round trips of a call whose refusals keep proving unfounded.
 const maxRounds = 12
+
+// request is a Request with its Limiter, and with the Decision so far. Once it has a
+// Failure, OnOutage decides it.
+type request struct {
+	queue.Request
+	limiter  *Limiter
+	decision Decision
+	sent     bool // in the call's current round
+}
+
+var requests = sync.Pool{New: func() any { return new(request) }}
+
+func (l *Limiter) newRequest(key string, n int64) *request {
+	r := requests.Get().(*request)
+	r.limiter = l
+	l.desk.queues.Prepare(&r.Request, l.rules, key, n)
+	return r
+}
+
+func (r *request) recycle() {
+	if r.Clear() {
+		r.limiter, r.decision = nil, Decision{}
+		requests.Put(r)
+	}
+}
+
+func (r *request) await(ctx context.Context, wait time.Duration) {
+	l := r.limiter
+	switch r.Await(ctx, wait); {
+	case r.Failure == nil && r.Admission.Made():
+		l.fill(&r.decision, &r.Verdict, r.N)
+	case r.Failure == nil:
+		l.fill(&r.decision, &r.Verdict, 0)
+	case errors.Is(r.Failure, queue.ErrLate):
+		l.lateAt.Store(int64(l.desk.node.Age()))
+	}
+}
+
+func (r *request) settle(commit bool) {
+	if r.Settle(commit) {
+		r.decision.Remaining += r.N
+	}
+	r.decision.admission = r.Admission
+}
 
 // call is requests that pass together or not at all.
 type call []*request
@@ -40,7 +87,7 @@ func decide(ctx context.Context, c call) error {
 	latency := time.Since(began)
 	for _, r := range c {
 		if r.decision.Latency = latency; r.decision.Degraded {
-			r.limiter.desk.node.Health().Add(health.Degraded, 1, r.failure)
+			r.limiter.desk.node.Health().Add(health.Degraded, 1, r.Failure)
 		}
 	}
 	return nil
@@ -68,7 +115,7 @@ func (c call) run(ctx context.Context, began time.Time) error {
 			return err
 		}
 		refused = c.refused()
-		onlyLooks := !slices.ContainsFunc(c, func(r *request) bool { return r.n > 0 })
+		onlyLooks := !slices.ContainsFunc(c, func(r *request) bool { return r.N > 0 })
 		if !refused && (reserve || (onlyLooks && answered)) {
 			c.settle(true)
 			return nil
@@ -98,10 +145,10 @@ func (c call) refused() bool {
 // claim reports whether all requests that Redis can answer have made their claim.
 func (c call) claim(regardless bool) bool {
 	for _, r := range c {
-		if r.failure == nil {
-			r.failure = r.outage()
+		if r.Failure == nil {
+			r.Failure = r.outage()
 		}
-		if r.failure == nil && !r.claim(regardless) {
+		if r.Failure == nil && !r.Claim(regardless) {
 			return false
 		}
 	}
@@ -115,11 +162,11 @@ func (c call) trip(ctx context.Context, reserve bool) (answered bool) {
 		c.eachSender((*sender.Sender).Hold)
 	}
 	for _, r := range c {
-		if r.failure == nil {
-			r.failure = r.outage()
+		if r.Failure == nil {
+			r.Failure = r.outage()
 		}
-		if r.sent = r.failure == nil; r.sent {
-			r.submit(reserve)
+		if r.sent = r.Failure == nil; r.sent {
+			r.Submit(reserve)
 		}
 	}
 	if len(c) > 1 {
@@ -136,7 +183,7 @@ func (c call) trip(ctx context.Context, reserve bool) (answered bool) {
 			}
 			r.await(ctx, wait)
 		}
-		answered = answered && r.failure == nil
+		answered = answered && r.Failure == nil
 	}
 	return answered
 }
@@ -150,7 +197,7 @@ func (c call) eachSender(visit func(*sender.Sender)) {
 // decideFailed has OnOutage decide the requests that Redis did not answer.
 func (c call) decideFailed(ctx context.Context, reserve bool) error {
 	for _, r := range c {
-		if r.failure == nil {
+		if r.Failure == nil {
 			continue
 		}
 		if err := cmp.Or(ctx.Err(), r.fatal()); err != nil {
@@ -175,9 +222,9 @@ func (c call) refusedForGood(lookOwed bool) (final bool) {
 		case r.decision.Allowed:
 		case r.decision.Degraded:
 			return true
-		case r.vague:
+		case r.Vague:
 			return false
-		case r.firm:
+		case r.Firm:
 			final = !lookOwed
 		}
 	}

@@ -3,7 +3,8 @@ package limit
 import (
 	"time"
 
-	"github.com/hitring/hitring/internal/clock"
+	"github.com/hitring/hitring/limit/internal/queue"
+	"github.com/hitring/hitring/limit/internal/window"
 )
 
 // Decision is the answer to one call of Allow, or to one Ask of AllowAll.
@@ -30,47 +31,16 @@ type Decision struct {
 	// Latency is how long the call waited for Redis. It is 0 if memory decided.
 	Latency time.Duration
 
-	admission admission
+	owner     *Limiter // that was asked
+	admission queue.Admission
 }
 
-// verdict is what a key's usage says of n more hits.
-type verdict struct {
-	allowed bool
-	rule    *rule
-	room    int64 // before them
-	oldest  int64 // the tick of the hit that the rule's reset waits for
-	reset   int64 // a tick
-}
-
-// judge leaves out so many of the newest hits, which are reserved and not decided.
-func (l *Limiter) judge(u *usage, now, n, reserved int64) (v verdict) {
-	v.allowed = true
-	for i := range l.rules {
-		r := &l.rules[i]
-		first := r.first(now)
-		room := r.Max - max(0, u.since(first)-reserved)
-		if short := max(n, 1) - room; short > 0 {
-			oldest := u.reach(first, short, now)
-			if reset := r.leaves(oldest, now); v.allowed || reset > v.reset {
-				v = verdict{false, r, room, oldest, reset}
-			}
-		} else if v.allowed && (v.rule == nil || room < v.room) {
-			v.rule, v.room, v.oldest = r, room, first
-		}
-	}
-	if v.allowed {
-		v.reset = v.rule.leaves(u.reach(v.oldest, 1, now), now)
-	}
-	return v
-}
-
-// set fills in a Decision on n hits, all but its admission.
-func (d *Decision) set(v *verdict, n int64, c *clock.Clock) {
-	d.Allowed, d.refuses, d.Rule, d.ResetAt, d.RetryAfter = v.allowed, !v.allowed, v.rule.Rule, c.TickStart(v.reset), 0
-	if v.allowed {
-		d.Remaining = v.room - n
+// fill sets a Decision by a verdict, once so many hits were counted on it.
+func (l *Limiter) fill(d *Decision, v *window.Verdict, counted int64) {
+	d.owner, d.Rule, d.ResetAt, d.RetryAfter = l, l.cfg.Rules[v.Rule], l.desk.clock.TickStart(v.Reset), 0
+	if d.Allowed, d.refuses = v.Allowed, !v.Allowed; v.Allowed {
+		d.Remaining = v.Room - counted
 		return
 	}
-	now, _ := c.Read()
-	d.Remaining, d.RetryAfter = max(0, v.room), time.Duration(max(0, d.ResetAt.UnixNano()-now))
+	d.Remaining, d.RetryAfter = max(0, v.Room), max(0, d.ResetAt.Sub(l.desk.node.Now()))
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/limit/internal/usage"
+	"github.com/hitring/hitring/limit/internal/window"
 )
 
 // MaxAsks is the most that one call of AllowAll takes.
@@ -73,7 +75,7 @@ func allowAll(ctx context.Context, asks []Ask) (Decisions, error) {
 	c, requestOf, err := requestsFor(asks)
 	defer func() {
 		for _, r := range c {
-			r.limiter.desk.recycle(r)
+			r.recycle()
 		}
 	}()
 	if err != nil {
@@ -81,13 +83,16 @@ func allowAll(ctx context.Context, asks []Ask) (Decisions, error) {
 	}
 	refused := false
 	for i, r := range c {
-		decided, err := r.limiter.withoutRedis(&r.decision, r.key, r.n, false)
-		if err != nil && !r.decision.refuses {
-			return nil, fmt.Errorf("ask %d of %d: %w", slices.Index(requestOf, i)+1, len(asks), err)
+		decided, err := r.limiter.withoutRedis(&r.decision, r.Key, r.N, false)
+		if refused = refused || decided; err == nil {
+			continue
 		}
-		if refused = refused || decided; err != nil {
-			return c.decisions(asks, requestOf), fmt.Errorf("ask %d of %d: %w", slices.Index(requestOf, i)+1, len(asks), err)
+		var ds Decisions
+		if r.decision.refuses {
+			ds = make(Decisions, len(asks)) // the others stay zero, so that this one binds
+			ds[slices.Index(requestOf, i)] = r.decision
 		}
+		return ds, fmt.Errorf("ask %d of %d: %w", slices.Index(requestOf, i)+1, len(asks), err)
 	}
 	if refused {
 		for _, r := range c {
@@ -109,20 +114,20 @@ func requestsFor(asks []Ask) (c call, requestOf []int, err error) {
 		if ask.Limiter == nil {
 			return c, nil, fmt.Errorf("%w: ask %d of %d has no Limiter", aggregator.ErrInvalid, i+1, len(asks))
 		}
-		j := slices.IndexFunc(c, func(r *request) bool { return r.limiter.desk == ask.Limiter.desk && r.key == ask.Key })
+		j := slices.IndexFunc(c, func(r *request) bool { return r.limiter.desk == ask.Limiter.desk && r.Key == ask.Key })
 		switch {
 		case j < 0:
-			j, c = len(c), append(c, ask.Limiter.desk.newRequest(ask.Limiter, ask.Key, ask.N))
-		case c[j].n != ask.N:
+			j, c = len(c), append(c, ask.Limiter.newRequest(ask.Key, ask.N))
+		case c[j].N != ask.N:
 			return c, nil, fmt.Errorf("%w: ask %d of %d is for %d hits on a key and Counter on which another is for %d; count different things on different keys or Counters",
-				aggregator.ErrInvalid, i+1, len(asks), ask.N, c[j].n)
+				aggregator.ErrInvalid, i+1, len(asks), ask.N, c[j].N)
 		case c[j].limiter != ask.Limiter:
 			c[j].limiter = c[j].limiter.and(ask.Limiter)
 		}
 		requestOf[i] = j
 	}
 	for _, r := range c {
-		r.joint = len(c) > 1
+		r.Rules, r.Joint = r.limiter.rules, len(c) > 1
 	}
 	return c, requestOf, nil
 }
@@ -139,7 +144,8 @@ func (l *Limiter) and(other *Limiter) *Limiter {
 	if cmp.Or(other.cfg.Timeout, defaultTimeout) > cmp.Or(cfg.Timeout, defaultTimeout) {
 		cfg.Timeout = other.cfg.Timeout
 	}
-	both := newLimiter(l.desk, slices.Concat(l.rules, other.rules), cfg)
+	cfg.Rules = slices.Concat(cfg.Rules, other.cfg.Rules)
+	both := &Limiter{desk: l.desk, cfg: cfg, rules: window.NewSet(slices.Concat(l.rules.Rules, other.rules.Rules))}
 	l.lastAnd.Store(&pairing{other, both})
 	return both
 }
@@ -152,17 +158,17 @@ func (r *request) guess() {
 	if d.refuses {
 		return
 	}
-	s, e := l.desk.buffer.LockKey(r.key)
+	s, e := l.desk.buffer.LockKey(r.Key)
 	defer s.Unlock()
 	now, slot := l.desk.clock.Read()
 	tick := l.desk.clock.TickOf(now)
-	v := verdict{rule: l.smallest, room: l.smallest.Max, reset: l.smallest.leaves(tick, tick)}
-	if u := l.findUsage(e); u != nil {
-		u.use(now, slot)
-		v = l.judge(u, tick, r.n, u.unjudged+u.undecided)
+	v := l.rules.Unused(tick)
+	if u := usage.Find(l.rules, e); u != nil {
+		u.Use(now, slot)
+		v = u.Judge(l.rules, tick, r.N, u.Unjudged+u.Undecided)
 	}
-	v.allowed, v.room = true, max(0, v.room)
-	d.set(&v, 0, l.desk.clock)
+	v.Allowed, v.Room = true, max(0, v.Room)
+	l.fill(d, &v, 0)
 }
 
 func (c call) decisions(asks []Ask, requestOf []int) Decisions {
@@ -170,9 +176,7 @@ func (c call) decisions(asks []Ask, requestOf []int) Decisions {
 	ds := make(Decisions, len(asks))
 	for i, ask := range asks {
 		ds[i] = c[requestOf[i]].decision
-		if ds[i].Allowed = allowed; ds[i].admission.limiter != nil {
-			ds[i].admission.owner = ask.Limiter
-		}
+		ds[i].Allowed, ds[i].owner = allowed, ask.Limiter
 	}
 	return ds
 }

@@ -8,16 +8,19 @@ package limit
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
-	"unique"
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/internal/buffer"
 	"github.com/hitring/hitring/internal/clock"
-	"github.com/hitring/hitring/internal/ring"
+	"github.com/hitring/hitring/internal/node"
+	"github.com/hitring/hitring/internal/sender"
+	"github.com/hitring/hitring/limit/internal/fleet"
+	"github.com/hitring/hitring/limit/internal/line"
+	"github.com/hitring/hitring/limit/internal/queue"
+	"github.com/hitring/hitring/limit/internal/usage"
+	"github.com/hitring/hitring/limit/internal/window"
 )
 
 // ErrTooLarge is an n above some rule's Max, which can never pass. It is also an
@@ -32,44 +35,33 @@ var ErrTooLarge = fmt.Errorf("%w: n can never fit", aggregator.ErrInvalid)
 //
 // A Limiter is safe for concurrent use, and lives as long as its Counter.
 type Limiter struct {
-	desk     *desk
-	cfg      Config
-	rules    []rule
-	smallest *rule // by Max
-	slack    int64 // hits that the fleet may admit unseen
-	short    bool  // some rule is
-	sliding  bool  // the same
+	desk  *desk
+	cfg   Config
+	rules *window.Set // one for each of cfg's
+	slack int64       // hits that the fleet may admit unseen
+	name  string      // of its lines, if it is Wait's
 
-	fineSlots int64  // for which its short rules need the fine level
-	name      string // of its lines, if it is Wait's
-
-	// shape is equal for limiters whose rules differ only in Max. They read the
-	// same slots, and share what memory knows of a key.
-	shape unique.Handle[string]
-
-	lateAt atomic.Int64 // the Counter's age when Redis was last too slow for this Limiter
-
-	lastPlan atomic.Pointer[readPlan]
-	lastAnd  atomic.Pointer[pairing]
-	forWait  atomic.Pointer[Limiter]
+	lateAt  atomic.Int64 // the Counter's age when Redis was last too slow for this Limiter
+	lastAnd atomic.Pointer[pairing]
+	forWait atomic.Pointer[Limiter]
 }
 
-func newLimiter(d *desk, rules []rule, cfg Config) *Limiter {
-	l := &Limiter{desk: d, cfg: cfg, rules: rules, smallest: &rules[0]}
-	reaches := make([]string, len(rules))
-	for i := range rules {
-		r := &rules[i]
-		if r.Max < l.smallest.Max {
-			l.smallest = r
-		}
-		if r.short() {
-			l.fineSlots = max(l.fineSlots, r.steps/clock.Ticks+1)
-		}
-		reaches[i], l.short, l.sliding = r.reach(), l.short || r.short(), l.sliding || r.calendar == nil
-	}
-	slices.Sort(reaches)
-	l.shape = unique.Make(strings.Join(slices.Compact(reaches), ","))
-	return l
+// desk is what all Limiters of one Counter share.
+type desk struct {
+	fleet.Fleet
+	node   *node.Node
+	buffer *buffer.Buffer
+	clock  *clock.Clock
+	sender *sender.Sender
+	queues *queue.Queues
+	lines  line.Lines[lineName, turns]
+	trips  line.Fastest // of Wait
+}
+
+func newDesk(n *node.Node) *desk {
+	d := &desk{node: n, buffer: n.Buffer(), clock: n.Buffer().Clock(), sender: n.Sender()}
+	d.queues = queue.New(d.buffer, d.sender, &d.Fleet)
+	return d
 }
 
 // Counter returns the Counter that holds the Limiter's counts.
@@ -96,7 +88,7 @@ func (l *Limiter) Allow(ctx context.Context, key string, n int64) (d Decision, e
 // is. It counts nothing, and Observe does not hear of it.
 func (l *Limiter) Peek(ctx context.Context, key string) (d Decision, err error) {
 	err = l.allow(ctx, &d, key, 0)
-	d.admission = admission{}
+	d.owner, d.admission = nil, queue.Admission{}
 	return d, err
 }
 
@@ -104,12 +96,12 @@ func (l *Limiter) allow(ctx context.Context, d *Decision, key string, n int64) e
 	if decided, err := l.withoutRedis(d, key, n, true); decided || err != nil {
 		return err
 	}
-	r := l.desk.newRequest(l, key, n)
+	r := l.newRequest(key, n)
 	err := decide(ctx, []*request{r})
 	if err == nil {
 		*d = r.decision
 	}
-	l.desk.recycle(r)
+	r.recycle()
 	return err
 }
 
@@ -121,17 +113,53 @@ func (l *Limiter) withoutRedis(d *Decision, key string, n int64, mayAdmit bool) 
 	if err := buffer.CheckKey(key); err != nil {
 		return false, err
 	}
-	if most := l.smallest; most.Max > 0 && n > most.Max {
-		d.Rule, d.refuses = most.Rule, true
-		return false, fmt.Errorf("%w: it is %d, and a rule's Max is %d", ErrTooLarge, n, most.Max)
+	if most := l.rules.Most(); most > 0 && n > most {
+		d.Rule, d.refuses = l.cfg.Rules[l.rules.Smallest], true
+		return false, fmt.Errorf("%w: it is %d, and a rule's Max is %d", ErrTooLarge, n, most)
 	}
 	s, e := l.desk.buffer.LockKey(key)
 	if err = l.desk.buffer.Writable(); err == nil {
-		decided = l.fromMemory(d, s, e, min(n, ring.MaxAdd), mayAdmit)
+		decided = l.fromMemory(d, s, e, n, mayAdmit)
 	}
 	s.Unlock()
 	return decided, err
 }
+
+// fromMemory decides without Redis if the last read of it allows that.
+func (l *Limiter) fromMemory(d *Decision, s *buffer.Shard, e *buffer.Entry, n int64, mayAdmit bool) (decided bool) {
+	if l.rules.Most() == 0 {
+		l.fill(d, new(l.rules.Unused(l.tick())), 0)
+		return true
+	}
+	u := usage.Find(l.rules, e)
+	if u == nil {
+		return false
+	}
+	var latest, tick int64 // latest is now, or up to a second later
+	if l.rules.Short() {
+		latest, _ = l.desk.clock.Read()
+		tick = l.desk.clock.TickOf(latest)
+	} else {
+		latest, tick = s.Glance()
+		tick *= clock.Ticks
+	}
+	if !u.Fresh(latest) {
+		return false
+	}
+	u.Use(latest, clock.SlotOfTick(tick))
+	v := u.Judge(l.rules, tick, n, 0)
+	if !v.Allowed {
+		decided = u.Refuses(l.rules, &v, latest, tick, n)
+	} else if decided = l.slack > 0 && mayAdmit && u.HasSlack(&l.desk.Fleet, l.slack, latest, n) && s.HasRoom(e); decided {
+		d.admission = l.desk.queues.Admit(s, l.rules, u, tick, n)
+	}
+	if decided {
+		l.fill(d, &v, n)
+	}
+	return decided
+}
+
+func (l *Limiter) tick() int64 { return l.desk.clock.TickOf(l.desk.node.Now().UnixNano()) }
 
 // patience returns how long to wait for one answer from Redis.
 func (l *Limiter) patience(age time.Duration) time.Duration {

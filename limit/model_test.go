@@ -1,6 +1,7 @@
 package limit_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"sort"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/limit"
 )
 
@@ -22,17 +24,46 @@ type admission struct {
 
 type list []admission
 
+const quarterTicks = 15 * 60 * 60
+
 func (l list) room(r limit.Rule, tick int64) int64 {
-	room, step := r.Max, int64(60)
-	if r.Window < time.Minute {
-		step = 1
-	}
+	room, now := r.Max, stepOf(r, tick)
 	for _, a := range l {
-		if tick/step-a.tick/step < 60*int64(r.Window/time.Second)/step {
+		if now-stepOf(r, a.tick) < max(1, 60*int64(r.Window/time.Second)/stepTicks(r)) {
 			room -= a.n
 		}
 	}
 	return room
+}
+
+// stepTicks takes a window of over an hour to be on a counter that keeps only an hour of seconds.
+func stepTicks(r limit.Rule) int64 {
+	switch {
+	case r.Window < time.Minute:
+		return 1
+	case r.Window <= time.Hour:
+		return 60
+	case r.Window <= 48*time.Hour:
+		return 60 * 60
+	}
+	return quarterTicks
+}
+
+// stepOf numbers a rule's steps, or its periods.
+func stepOf(r limit.Rule, tick int64) int64 {
+	t := epoch.Add(time.Duration(tick/60) * time.Second).In(cmp.Or(r.In, time.UTC))
+	_, offset := t.Zone()
+	switch wall := t.Unix() + int64(offset); r.Per {
+	case limit.Hour:
+		return wall / 3600
+	case limit.Day:
+		return wall / 86400
+	case limit.Week:
+		return (wall/86400 + 3) / 7 // 1970 began on a Thursday
+	case limit.Month:
+		return int64(12*t.Year() + int(t.Month()))
+	}
+	return tick / stepTicks(r)
 }
 
 func (l list) leastRoom(rules []limit.Rule, tick int64) int64 {
@@ -56,32 +87,62 @@ func randomRules(rng *rand.Rand) (rules []limit.Rule) {
 	return rules
 }
 
-func tickOf(t time.Time) int64 { return int64(t.Sub(epoch) * 60 / time.Second) }
+func longRules(t *testing.T, rng *rand.Rand) (rules []limit.Rule) {
+	const day = 24 * time.Hour
+	all := []limit.Rule{
+		{Window: 10 * time.Second}, {Window: 20 * time.Minute}, {Window: time.Hour}, {Window: 5 * time.Hour}, {Window: 2 * day}, {Window: 9 * day},
+		{Per: limit.Hour, In: zone(t, "Asia/Kathmandu")}, {Per: limit.Day, In: zone(t, "Australia/Lord_Howe")},
+		{Per: limit.Week, In: zone(t, "America/Havana")}, {Per: limit.Month},
+	}
+	for _, i := range rng.Perm(len(all))[:1+rng.IntN(3)] {
+		all[i].Max = 8 + rng.Int64N(40)
+		rules = append(rules, all[i])
+	}
+	return rules
+}
+
+func tickOf(t time.Time) int64 { return (t.Unix()-epoch.Unix())*60 + int64(t.Nanosecond())*60/1e9 }
 
 func (f *fleet) tick() int64 { return tickOf(f.now()) }
 
 func TestExactDecisionsMatchAPlainList(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(18) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
-			rules := randomRules(rng)
-			f := newFleet(t, 3, limit.Config{Rules: rules})
+			rules, counting, pauses := randomRules(rng), aggregator.Config{}, []time.Duration{15 * time.Second}
+			if seed%3 == 2 {
+				rules, counting.Retention = longRules(t, rng), 32*24*time.Hour
+				pauses = append(pauses, 10*time.Minute, 3*time.Hour, 60*time.Hour)
+			}
+			f := newFleet(t, 0, limit.Config{})
+			for range 3 {
+				f.add(counting, limit.Config{Rules: rules})
+			}
+			f.introduce()
 			var admitted list
+			resetQuarter := int64(-1)
 			for step := range 200 {
 				s, n := f.servers[rng.IntN(3)], rng.Int64N(5)
 				switch action := rng.IntN(40); {
 				case action < 12:
-					f.advance(time.Duration(rng.Int64N(int64(15 * time.Second))))
+					f.advance(time.Duration(rng.Int64N(int64(pauses[rng.IntN(len(pauses))]))))
 				case action < 15 && len(admitted) > 0:
 					a := &admitted[max(0, len(admitted)-1-rng.IntN(5))]
-					back := min(n, a.n)
-					require.NoError(t, a.server.Refund(a.decision, back))
-					a.n -= back
+					if a.tick/quarterTicks == resetQuarter && f.tick()-a.tick >= 4*quarterTicks {
+						break // Redis no longer knows which came first, and keeps the hits
+					}
+					if back := min(n, a.n); action == 12 {
+						require.NoError(t, a.server.Refund(a.decision, back))
+						a.n -= back
+					} else {
+						require.NoError(t, a.server.Adjust(a.decision, 2*n))
+						a.n = 2 * n
+					}
 					f.flush()
 					f.advance(time.Second) // outlasts the others' cached refusals
 				case action == 15:
 					require.NoError(t, s.counter.Reset(t.Context(), key))
-					admitted = nil
+					admitted, resetQuarter = nil, f.tick()/quarterTicks
 					f.advance(time.Second)
 				}
 

@@ -56,3 +56,16 @@ func TestResumeRefusesWhatIsNoReceiptForTheKey(t *testing.T) {
 	_, err := s.Resume("bob", receipt)
 	require.ErrorContains(t, err, "another key")
 }
+
+func TestALateRefundBesideAResetErrsOnTheStrictSide(t *testing.T) {
+	f := newFleet(t, 0, limit.Config{})
+	s := f.add(aggregator.Config{Retention: 72 * time.Hour}, limit.Config{Rules: []limit.Rule{{Max: 10, Window: 24 * time.Hour}}})
+	s.allow(1)
+	require.NoError(t, s.counter.Reset(t.Context(), key))
+	f.advance(time.Second)
+	d := s.allow(4)
+	f.advance(2 * time.Hour)
+	require.NoError(t, s.Refund(d, 4))
+	f.flush()
+	assert.EqualValues(t, 6, s.allow(0).Remaining)
+}

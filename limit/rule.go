@@ -1,14 +1,16 @@
 package limit
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/hitring/hitring/aggregator"
-	"github.com/hitring/hitring/internal/clock"
 	"github.com/hitring/hitring/internal/level"
 	"github.com/hitring/hitring/internal/node"
 	"github.com/hitring/hitring/internal/ring"
+	"github.com/hitring/hitring/limit/internal/calendar"
+	"github.com/hitring/hitring/limit/internal/window"
 )
 
 // Rule allows a key at most Max hits in any sliding Window, or in each period of
@@ -29,34 +31,48 @@ type Rule struct {
 	Start time.Time
 }
 
-// rule is a Rule in ticks, the sixtieths of a slot.
-type rule struct {
-	Rule
-	window   level.Window // of a sliding rule
-	step     int64        // in which it slides
-	steps    int64
-	lag      int64      // by which its steps come late
-	calendar *periodsOf // of the other kind
+// Period is a unit of the calendar. Where clocks change for the summer, a Day can
+// have 23 or 25 hours.
+type Period int
+
+// The periods of a Rule.
+const (
+	Hour Period = iota + 1
+	Day
+	Week
+	Month
+)
+
+func (p Period) valid() bool { return p >= Hour && p <= Month }
+
+// String returns "hour", "day", "week" or "month".
+func (p Period) String() string {
+	if !p.valid() {
+		return fmt.Sprintf("Period(%d)", int(p))
+	}
+	return [...]string{Hour: "hour", Day: "day", Week: "week", Month: "month"}[p]
 }
 
-func compile(n *node.Node, r Rule) (c rule, err error) {
-	c.Rule = r
+// length returns the Window, or about the longest period.
+func (r Rule) length() time.Duration { return cmp.Or(r.Window, calendar.Unit(r.Per).Longest()) }
+
+// compile returns an error that can follow the rule's name.
+func (r Rule) compile(n *node.Node) (c window.Rule, err error) {
 	switch {
 	case r.Max < 0 || r.Max > ring.MaxAdd:
 		return c, fmt.Errorf(".Max: %w: it is %d, and must be from 0 to 2^40", aggregator.ErrInvalid, r.Max)
 	case r.Per != 0 && r.Window != 0:
 		return c, fmt.Errorf(": %w: it has both a Window and a Per; use two rules", aggregator.ErrInvalid)
+	case r.Per.valid():
+		c, err = window.Periodic(r.Max, calendar.New(calendar.Unit(r.Per), cmp.Or(r.In, time.UTC), r.Start), n.Buffer().Clock(), n.Layout())
 	case r.Per != 0:
-		c.calendar, err = newCalendar(n, r)
+		err = fmt.Errorf("%w: Per is %v, and must be Hour, Day, Week or Month", aggregator.ErrInvalid, r.Per)
 	case r.In != nil || !r.Start.IsZero():
-		return c, fmt.Errorf(": %w: In and Start need a Per, such as limit.Month", aggregator.ErrInvalid)
+		err = fmt.Errorf("%w: In and Start need a Per, such as limit.Month", aggregator.ErrInvalid)
 	default:
-		c.window, err = n.Window(r.Window)
-		c.step, c.steps = c.window.Width*clock.Ticks, c.window.Steps
-		if c.steps < clock.Ticks {
-			c.step, c.steps = 1, c.steps*clock.Ticks
-		}
-		if err != nil && r.Window > 0 {
+		var w level.Window
+		w, err = n.Window(r.Window)
+		if c = window.Sliding(r.Max, w); err != nil && r.Window > 0 {
 			err = fmt.Errorf("%w; change the Window, or the Counter's Retention or Resolution", err)
 		}
 	}
@@ -64,45 +80,4 @@ func compile(n *node.Node, r Rule) (c rule, err error) {
 		return c, fmt.Errorf(": %w", err)
 	}
 	return c, nil
-}
-
-// short reports whether the rule slides in ticks, and so needs the fine level.
-func (r *rule) short() bool { return r.step == 1 }
-
-// lengthen keeps each hit for a whole Window from the end of its step, and so many ticks more.
-func (r *rule) lengthen(ticks int64) { r.steps, r.lag = r.steps+1, ticks }
-
-// stepOf spares the usual steps a division by a variable.
-func (r *rule) stepOf(tick int64) int64 {
-	switch r.step {
-	case 1:
-		return tick
-	case clock.Ticks:
-		return clock.SlotOfTick(tick)
-	}
-	return clock.FloorDiv(tick, r.step)
-}
-
-// first returns the first tick of the window or period that the tick now is in.
-func (r *rule) first(now int64) int64 {
-	if r.calendar != nil {
-		return r.calendar.at(now).first
-	}
-	return (r.stepOf(now-r.lag) - r.steps + 1) * r.step
-}
-
-// leaves returns the tick from which a hit that counts now no longer does.
-func (r *rule) leaves(hit, now int64) int64 {
-	if r.calendar != nil {
-		return r.calendar.at(now).end
-	}
-	return (r.stepOf(hit)+r.steps)*r.step + r.lag
-}
-
-// reach names what a rule has to read, whatever its Max.
-func (r *rule) reach() string {
-	if r.calendar != nil {
-		return fmt.Sprint(r.Per, r.calendar.start.Format(time.RFC3339), r.calendar.start.Location())
-	}
-	return fmt.Sprint(r.steps, "x", r.step, "+", r.lag)
 }

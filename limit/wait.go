@@ -1,7 +1,6 @@
 package limit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,13 +8,15 @@ import (
 
 	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/limit/internal/line"
+	"github.com/hitring/hitring/limit/internal/window"
 	"github.com/hitring/hitring/store"
 )
 
 const (
 	// spread is how much slower than the fastest round trip an admission's may be.
-	// Wait keeps each hit in its windows for that much longer.
-	spread = 30 * time.Millisecond
+	// Wait keeps each hit in its windows for that much longer, and for leeway: the time
+	// until its caller runs, and what the servers' clocks may differ by.
+	spread, leeway = 30 * time.Millisecond, 15 * time.Millisecond
 
 	// maxLate is how often a call gives back an admission that was slower still, and asks again.
 	maxLate = 3
@@ -36,9 +37,8 @@ type lineName struct{ rules, key string }
 
 // turns is what each caller in a line learns for the next.
 type turns struct {
-	refused  bool          // someone was
-	admitted time.Time     // when the last call that passed began
-	fastest  time.Duration // round trip
+	refused  bool      // someone was
+	admitted time.Time // when the last call that passed began
 }
 
 // Wait is Allow for a caller that would rather wait than be refused, such as the
@@ -53,10 +53,8 @@ type turns struct {
 // ErrTooLarge. If the deadline of ctx cannot be met, Wait returns a
 // context.DeadlineExceeded at once. Closing the Counter ends it too.
 func (l *Limiter) Wait(ctx context.Context, key string, n int64) (d Decision, err error) {
-	if err = l.lengthened().wait(ctx, &d, key, n); d.Allowed {
-		d.admission.owner = l
-	}
-	if l.cfg.Observe != nil {
+	err = l.lengthened().wait(ctx, &d, key, n)
+	if d.owner = l; l.cfg.Observe != nil {
 		l.cfg.Observe(ctx, key, d, err)
 	}
 	return d, err
@@ -67,12 +65,11 @@ func (l *Limiter) lengthened() *Limiter {
 	if long := l.forWait.Load(); long != nil {
 		return long
 	}
-	rules := slices.Clone(l.rules)
+	rules := slices.Clone(l.rules.Rules)
 	for i := range rules {
-		rules[i].lengthen(l.desk.clock.TickOf(int64(spread)) + 1)
+		rules[i].Lengthen(l.desk.clock.TickOf(int64(spread+leeway)) + 1)
 	}
-	long := newLimiter(l.desk, rules, l.cfg)
-	long.name = fmt.Sprint(l.cfg.OnOutage, l.cfg.Rules)
+	long := &Limiter{desk: l.desk, cfg: l.cfg, rules: window.NewSet(rules), name: fmt.Sprint(l.cfg.OnOutage, l.cfg.Rules)}
 	l.forWait.Store(long)
 	return long
 }
@@ -81,7 +78,7 @@ func (l *Limiter) wait(ctx context.Context, d *Decision, key string, n int64) er
 	if _, err := l.withoutRedis(d, key, n, false); err != nil {
 		return err
 	}
-	if l.smallest.Max == 0 {
+	if l.rules.Most() == 0 {
 		return fmt.Errorf("%w: a rule's Max is 0", ErrTooLarge)
 	}
 	deadline, _ := ctx.Deadline()
@@ -94,7 +91,7 @@ func (l *Limiter) wait(ctx context.Context, d *Decision, key string, n int64) er
 	default:
 		err = l.takeTurn(ctx, d, place, key, n)
 	}
-	if err != nil || !place.State().refused || d.Remaining >= scarce*max(n, 1)*l.desk.limiters() {
+	if err != nil || !place.State().refused || d.Remaining >= scarce*max(n, 1)*l.desk.Limiters() {
 		place.Leave()
 		return err
 	}
@@ -116,11 +113,9 @@ func (l *Limiter) takeTurn(ctx context.Context, d *Decision, place *line.Place[t
 		if err := l.allow(ctx, d, key, n); err != nil {
 			return err
 		}
-		if trip := l.desk.sender.LastDelay(store.ShardOf(key)); trip > 0 {
-			t.fastest = min(trip, cmp.Or(t.fastest, trip))
-		}
+		fastest := l.desk.trips.Note(l.desk.sender.LastDelay(store.ShardOf(key)))
 		if d.Allowed {
-			if late++; n > 0 && late <= maxLate && l.tooLate(d, t.fastest) && l.Adjust(*d, 0) == nil {
+			if late++; n > 0 && late <= maxLate && l.tooLate(d, fastest) && l.Adjust(*d, 0) == nil {
 				continue
 			}
 			t.admitted = began
@@ -158,23 +153,26 @@ func await[T any](ctx context.Context, l *Limiter, c <-chan T) (value T, err err
 // yield returns how long to leave new room to other servers. It shrinks with the time
 // since this one's last admission, and is never so long that room goes unused.
 func yield(r Rule, n int64, since time.Duration) time.Duration {
-	pace := float64(cmp.Or(r.Window, time.Hour)) * float64(max(n, 1)) / float64(r.Max)
+	pace := float64(r.length()) * float64(max(n, 1)) / float64(r.Max)
 	return time.Duration(min(pace/2, float64(maxYield)) * pace / (pace + float64(since)))
 }
 
 // tooLate reports whether an admission took so long that its hits will leave a
 // window less than that window's length from now.
 func (l *Limiter) tooLate(d *Decision, fastest time.Duration) bool {
-	now, tick := l.desk.node.Now(), d.admission.stamp.Tick
-	return !d.Degraded && slices.ContainsFunc(l.rules, func(r rule) bool {
-		return r.Window > 0 && l.desk.clock.TickStart(r.leaves(tick, tick)).Sub(now)+fastest < r.Window
-	})
+	now, tick := l.desk.node.Now(), d.admission.Stamp().Tick
+	for i, r := range l.cfg.Rules {
+		if r.Window > 0 && l.desk.clock.TickStart(l.rules.Rules[i].Leaves(tick, tick)).Sub(now)+fastest < r.Window+leeway {
+			return !d.Degraded
+		}
+	}
+	return false
 }
 
 // leastTime returns how long after the first of so many hits the last can pass.
 func (l *Limiter) leastTime(hits int64) (least time.Duration) {
 	const mostWindows = 100 // keeps the product in range
-	for _, r := range l.rules {
+	for _, r := range l.cfg.Rules {
 		least = max(least, time.Duration(min((hits-1)/r.Max, mostWindows))*r.Window)
 	}
 	return least

@@ -33,7 +33,7 @@ func TestWaitKeepsAHitForAWholeWindow(t *testing.T) {
 	s := f.servers[0]
 	f.set(900 * time.Millisecond)
 	require.Zero(t, s.waitFor(2))
-	assert.InDelta(t, 60.133, s.waitFor(1).Seconds(), 0.001, "Allow would say 59.1")
+	assert.InDelta(t, 60.15, s.waitFor(1).Seconds(), 0.001, "Allow would say 59.1")
 	assert.EqualValues(t, 2, f.stored())
 }
 

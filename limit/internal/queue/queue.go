@@ -1,4 +1,7 @@
-package limit
+// Package queue takes a limiter's requests to Redis, many in each round trip. It
+// reserves their hits, reads their windows, judges them in turn, and cancels what
+// does not fit. It is the only way in which a limiter takes hits back.
+package queue
 
 import (
 	"slices"
@@ -8,36 +11,58 @@ import (
 	"github.com/hitring/hitring/internal/lookup"
 	"github.com/hitring/hitring/internal/ring"
 	"github.com/hitring/hitring/internal/sender"
+	"github.com/hitring/hitring/limit/internal/fleet"
+	"github.com/hitring/hitring/limit/internal/usage"
+	"github.com/hitring/hitring/limit/internal/window"
 	"github.com/hitring/hitring/store"
 )
 
 // maxRequests is how many of a shard's requests share one round trip.
 const maxRequests = 4000
 
+// Queues has a queue for each shard of one counter. It is safe for concurrent use.
+type Queues struct {
+	buffer *buffer.Buffer
+	clock  *clock.Clock
+	sender *sender.Sender
+	fleet  *fleet.Fleet
+	shards [store.Shards]queue
+}
+
+// New returns Queues with nothing in them.
+func New(b *buffer.Buffer, s *sender.Sender, f *fleet.Fleet) *Queues {
+	qs := &Queues{buffer: b, clock: b.Clock(), sender: s, fleet: f}
+	for i := range qs.shards {
+		qs.shards[i].all = qs
+	}
+	return qs
+}
+
 // queue is the job that takes one shard's requests and adjustments to Redis. The
 // shard's lock guards it.
 type queue struct {
-	desk        *desk
+	all         *Queues
 	submitted   bool
-	requests    []*request
+	requests    []*Request
 	adjustments []*adjustment
 	groups      []*group // of the round trip in flight; those beyond the length are spare
-	ticks       []slotTicks
+	ticks       usage.Scratch
 	costs       []int64 // for the next admissions
 }
 
 // group is requests that read the same slots, and so share their commands.
 type group struct {
 	lookup.Lookup
-	limiter  *Limiter
-	plan     *readPlan
+	number   int // from 1, as its usages know it
+	rules    *window.Set
+	plan     *window.Plan
 	tick     int64 // as of which they are judged
 	detailed bool
-	usages   []*usage // one for each key
-	requests []*request
+	usages   []*usage.Usage // one for each key
+	requests []*Request
 }
 
-func (q *queue) add(s *buffer.Shard, r *request) {
+func (q *queue) add(s *buffer.Shard, r *Request) {
 	q.requests = append(q.requests, r)
 	q.submit(s)
 }
@@ -45,7 +70,7 @@ func (q *queue) add(s *buffer.Shard, r *request) {
 func (q *queue) submit(s *buffer.Shard) {
 	if !q.submitted {
 		q.submitted = true
-		q.desk.sender.Submit(s.Index(), q)
+		q.all.sender.Submit(s.Index(), q)
 	}
 }
 
@@ -54,18 +79,18 @@ func (q *queue) Plan(p *sender.Part) {
 	for _, a := range q.adjustments {
 		a.plan(p)
 	}
-	now, slot := q.desk.clock.Read()
-	tick := q.desk.clock.TickOf(now)
+	now, slot := q.all.clock.Read()
+	tick := q.all.clock.TickOf(now)
 	n := min(len(q.requests), maxRequests)
 	for _, r := range q.requests[:n] {
 		if !r.queued() {
 			continue
 		}
-		e := p.Shard.Entry(r.key)
-		u := r.limiter.usageOf(p.Shard, e)
+		e := p.Shard.Entry(r.Key)
+		u := usage.Of(r.Rules, p.Shard, e)
 		if r.state == waiting {
-			r.stamp = q.desk.buffer.StampAt(tick, r.limiter.short)
-			p.Shard.Put(e, r.stamp, r.n)
+			r.stamp = q.all.buffer.StampAt(tick, r.Rules.Short())
+			p.Shard.Put(e, r.stamp, r.N)
 			r.enter(reserved, u)
 		} else {
 			r.enter(r.state, u)
@@ -78,18 +103,18 @@ func (q *queue) Plan(p *sender.Part) {
 	}
 	q.requests = slices.Delete(q.requests, 0, n)
 	// The read has to reach any slot that others can be in before it is answered.
-	last := slot + ring.Lead + 1 + int64(2*q.desk.sender.LastDelay(p.Shard.Index()).Seconds())/q.desk.buffer.Layout().Resolution
+	last := slot + ring.Lead + 1 + int64(2*q.all.sender.LastDelay(p.Shard.Index()).Seconds())/q.all.buffer.Layout().Resolution
 	for _, g := range q.groups {
 		g.prepare(p, last)
 	}
 }
 
-func (q *queue) groupFor(r *request) *group {
+func (q *queue) groupFor(r *Request) *group {
 	detailed := len(r.details) > 0 && r.state == looking
 	for _, g := range slices.Backward(q.groups) {
 		// A key's requests must be judged in turn, so none may pass one in a later group.
-		if g.limiter.shape == r.limiter.shape && g.tick == r.stamp.Tick && g.detailed == detailed &&
-			(r.usage.group == g || (!detailed && r.usage.group == nil && len(g.Keys) < store.MaxFields)) {
+		if g.rules.Shape == r.Rules.Shape && g.tick == r.stamp.Tick && g.detailed == detailed &&
+			(r.usage.Group == g.number || (!detailed && r.usage.Group == 0 && len(g.Keys) < store.MaxFields)) {
 			return g
 		}
 	}
@@ -98,33 +123,28 @@ func (q *queue) groupFor(r *request) *group {
 	if *g == nil {
 		*g = new(group)
 	}
-	(*g).limiter, (*g).tick, (*g).detailed = r.limiter, r.stamp.Tick, detailed
+	(*g).number, (*g).rules, (*g).tick, (*g).detailed = len(q.groups), r.Rules, r.stamp.Tick, detailed
 	return *g
 }
 
-func (g *group) add(r *request) {
-	if u := r.usage; u.group != g {
-		u.group = g
-		g.usages, g.Keys = append(g.usages, u), append(g.Keys, r.key)
+func (g *group) add(r *Request) {
+	if u := r.usage; u.Group != g.number {
+		u.Group = g.number
+		g.usages, g.Keys = append(g.usages, u), append(g.Keys, r.Key)
 	}
 	g.requests = append(g.requests, r)
 }
 
 func (g *group) prepare(p *sender.Part, last int64) {
-	l, now := g.limiter, clock.SlotOfTick(g.tick)
-	y := l.desk.buffer.Layout()
+	var details []window.Detail
 	if g.detailed {
-		var details []detail
 		for _, r := range g.requests {
 			details = append(details, r.details...)
 		}
-		g.plan = l.plan(y, now, last, slices.Compact(details))
-	} else if g.plan = l.lastPlan.Load(); g.plan == nil || g.plan.layout != y || g.plan.now != now || g.plan.last != last {
-		g.plan = l.plan(y, now, last, nil)
-		l.lastPlan.Store(g.plan)
 	}
-	g.Plan(p.Shard, g.plan.spans)
-	g.AddFloors(g.plan.holdsNow)
+	g.plan = g.rules.Plan(p.Shard.Buffer().Layout(), clock.SlotOfTick(g.tick), last, slices.Compact(details))
+	g.Plan(p.Shard, g.plan.Spans)
+	g.AddFloors(g.plan.HoldsNow)
 	p.Read(&g.Lookup)
 }
 
@@ -132,10 +152,10 @@ func (g *group) prepare(p *sender.Part, last int64) {
 func (q *queue) Settle(p *sender.Part) bool {
 	delivered, writeErr := p.Delivered()
 	q.adjustments = slices.DeleteFunc(q.adjustments, func(a *adjustment) bool { return a.settle(p, delivered || writeErr != nil) })
-	now, slot := q.desk.clock.Read()
-	var again []*request
+	now, slot := q.all.clock.Read()
+	var again []*Request
 	for _, g := range q.groups {
-		if writeErr == nil && (!delivered || slot+ring.Lead > g.plan.last) {
+		if writeErr == nil && (!delivered || slot+ring.Lead > g.plan.Last) {
 			again = append(again, g.requests...)
 			continue
 		}
@@ -152,7 +172,7 @@ func (q *queue) Settle(p *sender.Part) bool {
 				if g.requests[i] = nil; err != nil { // once answered, it is its caller's again
 					r.fail(p.Shard, err)
 				} else {
-					q.judge(p.Shard, r, g.tick, now)
+					q.judge(p.Shard, r, g.tick)
 				}
 			}
 		}
@@ -175,44 +195,36 @@ func (g *group) load(q *queue, s *buffer.Shard, now int64) error {
 		return err
 	}
 	for i, u := range g.usages {
-		if err := u.load(g.plan, &g.Lookup, i, &q.ticks); err != nil {
-			u.read = nil
+		if err := u.Load(g.plan, &g.Lookup, i, now, q.all.fleet.SlackServers(now, now), &q.ticks); err != nil {
 			return err
 		}
-		u.readAt, u.usedAt, u.servers = now, now, q.desk.slackServers(now, now)
 	}
 	return nil
 }
 
 // judge decides a request on the hits that came before it. It cancels a refused
 // reservation at once, so that the next in turn finds the room.
-func (q *queue) judge(s *buffer.Shard, r *request, tick, now int64) {
-	l, u, d := r.limiter, r.usage, &r.decision
-	v := l.judge(u, tick, r.n, u.unjudged)
-	if u.over = !v.allowed; r.state == reserved || v.allowed {
-		u.overSince = 0
-	} else if u.overSince == 0 {
-		u.overSince = now
-	}
-	next, counted := idle, int64(0)
+func (q *queue) judge(s *buffer.Shard, r *Request, tick int64) {
+	u, next := r.usage, idle
+	r.Verdict = u.Judge(r.Rules, tick, r.N, u.Unjudged)
+	u.Judged(r.Verdict.Allowed, r.state == reserved)
 	switch {
-	case !v.allowed:
-		r.firm = u.undecided == 0 || !l.judge(u, tick, r.n, u.unjudged+u.undecided).allowed
-		var more detail
-		if more, r.vague = u.read.vague(&v); r.vague {
+	case !r.Verdict.Allowed:
+		r.Firm = u.Undecided == 0 || !u.Judge(r.Rules, tick, r.N, u.Unjudged+u.Undecided).Allowed
+		var more window.Detail
+		if more, r.Vague = u.Vague(r.Rules, &r.Verdict); r.Vague {
 			r.details = append(r.details, more)
 		}
 		if r.state == reserved {
-			q.change(s, adjustment{key: r.key, stamp: r.stamp, n: -r.n, floor: u.floor, verify: true, checked: true})
+			q.change(s, adjustment{key: r.Key, stamp: r.stamp, n: -r.N, floor: u.Floor, verify: true, checked: true})
 		}
 	case r.state == reserved:
-		if d.admission, counted = l.newAdmission(u, r.stamp, r.n), r.n; r.joint {
+		if r.Admission = q.newAdmission(r.Rules, u, r.stamp, r.N); r.Joint {
 			next = undecided
 		}
-	case r.n == 0:
-		d.admission = l.newAdmission(u, q.desk.buffer.StampAt(tick, l.short), 0)
+	case r.N == 0:
+		r.Admission = q.newAdmission(r.Rules, u, q.all.buffer.StampAt(tick, r.Rules.Short()), 0)
 	}
-	d.set(&v, counted, q.desk.clock)
 	r.answer(next)
 }
 
@@ -233,7 +245,7 @@ func (q *queue) Fail(p *sender.Part, err error) {
 func (q *queue) emptyGroups() {
 	for _, g := range q.groups {
 		for _, u := range g.usages {
-			u.group = nil
+			u.Group = 0
 		}
 		g.Abandon()
 		clear(g.usages)

@@ -1,2 +1,0 @@
-// Package calendar finds the hours, days, weeks and months of a time zone.
-package calendar
