@@ -2,6 +2,7 @@
 package limits
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -88,6 +89,8 @@ type fleet struct {
 	cfg     limit.Config
 	servers []*server
 
+	resolution, retention time.Duration // of the servers that are added next
+
 	strained bool
 	busy     []*harness.BusyLimiter
 }
@@ -95,6 +98,7 @@ type fleet struct {
 type server struct {
 	*limit.Limiter
 	counter *aggregator.Counter
+	killed  bool // its client is closed
 }
 
 var fleets atomic.Int64
@@ -132,14 +136,17 @@ func (s *server) join(cfg limit.Config) (err error) {
 func (f *fleet) addCounter(rdb redis.UniversalClient) *server {
 	f.t.Helper()
 	counter, err := aggregator.New(rdb, aggregator.Config{
-		Name: f.name, Retention: 2 * time.Minute, TestClock: f.now, Logger: slog.New(slog.DiscardHandler),
+		Name: f.name, Resolution: f.resolution, Retention: cmp.Or(f.retention, 2*time.Minute),
+		TestClock: f.now, Logger: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(f.t, err)
+	s := &server{counter: counter}
 	f.t.Cleanup(func() {
-		require.NoError(f.t, counter.Close(context.Background()))
+		if err := counter.Close(context.Background()); !s.killed {
+			require.NoError(f.t, err)
+		}
 		rdb.Close()
 	})
-	s := &server{counter: counter}
 	f.servers = append(f.servers, s)
 	return s
 }
