@@ -91,6 +91,18 @@ func (s *counterSuite) TestWhatNoLevelHoldsIsAnErrorThatNamesTheStep() {
 	}
 }
 
+func (s *counterSuite) TestARangeThatEndsWhereAFineLevelBeginsHasItsLateHits() {
+	s.clock.Set(at(7*60 + 30))
+	c := s.server(s.manual(400 * day))
+	for key, end := range map[string]time.Time{"seconds": at(7*60 + 40).Add(-time.Hour), "minutes": at(10 * 60).Add(-2 * day)} {
+		s.addAt(c, key, 1, floor(end, map[string]time.Duration{"seconds": time.Minute, "minutes": quarter}[key]))
+		s.flush(c)
+		count, err := c.Between(s.ctx(), key, at(0).Add(-5*day), end)
+		s.Require().NoError(err)
+		s.EqualValues(1, count, key)
+	}
+}
+
 func (s *counterSuite) TestLengtheningInARollingDeployNeverReadsLow() {
 	h := s.newLongHistory(time.Second, 35*day)
 	short := s.manual(time.Hour)
