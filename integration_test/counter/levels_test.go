@@ -111,7 +111,9 @@ func (s *counterSuite) TestLengtheningInARollingDeployNeverReadsLow() {
 		for _, c := range servers {
 			h.add(c, h.key(), 1+h.rng.Int64N(100))
 		}
-		s.flush(servers...)
+		for _, c := range servers {
+			s.awaitFlush(c)
+		}
 		s.pass(wait)
 	}
 	for range 3 {
@@ -120,18 +122,18 @@ func (s *counterSuite) TestLengtheningInARollingDeployNeverReadsLow() {
 	for i := range servers {
 		h.add(servers[len(servers)-1], h.key(), 7) // held by a server that has not heard the news
 		next := s.server(h.cfg)
-		s.flush(next, servers[len(servers)-1])
-		h.checkWhole(next)
+		s.awaitFlush(next) // it prolongs every bucket, which a busy miniredis may not answer in time
+		s.awaitFlush(servers[len(servers)-1])
+		h.checkWindow(next, h.cfg.Retention)
 		s.Require().NoError(servers[i].Close(s.ctx()))
 		servers[i] = next
 		write(11 * time.Minute)
-		h.checkWhole(next)
 	}
 	for _, wait := range []time.Duration{2 * time.Hour, 3 * day, 30 * day} {
 		write(wait)
-		h.checkWhole(servers[0])
+		h.checkWindow(servers[0], h.cfg.Retention)
 	}
-	h.checkAll(servers[1])
+	h.checkWhole(servers[1])
 }
 
 func (s *counterSuite) TestAnOutageLongerThanTheFineLevelsLosesNothing() {

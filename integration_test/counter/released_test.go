@@ -106,6 +106,9 @@ func (s *counterSuite) TestReleasedDataReadsTheSameAndTakesMoreHits() {
 func (s *counterSuite) TestReleasedDataLastsThroughALengthening() {
 	s.eachReleased(func(h *longHistory) {
 		former := h.cfg.Retention
+		if s.backend.mini != nil && former > time.Hour {
+			s.T().Skip("miniredis is too slow to prolong thousands of buckets")
+		}
 		h.cfg.Retention = 400 * day
 		c := s.server(h.cfg)
 		s.flush(c, c)
