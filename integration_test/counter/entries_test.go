@@ -50,9 +50,12 @@ func (s *counterSuite) topOf(c *aggregator.Counter, prefix string, window time.D
 }
 
 func (s *counterSuite) addToEach(c *aggregator.Counter, keys []string, n int64) {
+	s.T().Helper()
+	var err error
 	for _, key := range keys {
-		s.add(c, key, n)
+		err = cmp.Or(err, c.Add(key, n))
 	}
+	s.Require().NoError(err)
 }
 
 // keysOfOneShard returns keys that all land in the same buckets.

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/integration_test/harness"
 )
 
 // scanCounter returns a server, and a function that says how many buckets it has begun to scan since it was last called.
@@ -93,7 +94,7 @@ func (s *counterSuite) TestRankingsAcrossLevelsEqualAPlainList() {
 	writer, reader := s.server(s.manual(35*day)), s.server(s.manual(35*day))
 	spans := []time.Duration{time.Second, 20 * time.Second, 5 * time.Minute, time.Hour, 20 * time.Hour, 34 * day}
 	var hits hitList
-	for range 40 {
+	for range harness.Scaled(20, 300) {
 		s.clock.Advance(time.Duration(random.Int64N(int64(spans[random.IntN(5)]))))
 		now := s.clock.Now()
 		for range random.IntN(5) {

@@ -21,40 +21,49 @@ func filledCounter(t *testing.T, rdb redis.UniversalClient, keys []string, minut
 	t.Helper()
 	c := newCounter(t, rdb, aggregator.Config{Name: "scan", FlushInterval: never, TestClock: harness.NewClock(at(0)).Now})
 	closeAtEnd(t, c)
+	var hits []aggregator.Hit
 	for minute := range minutes {
 		for _, key := range keys {
-			require.NoError(t, c.AddAt(key, 1, at(-60*minute)))
+			hits = append(hits, aggregator.Hit{Key: key, N: 1, Time: at(-60 * minute)})
 		}
 	}
+	require.NoError(t, c.AddAll(hits))
 	require.NoError(t, c.Flush(t.Context()))
 	return c
 }
 
+// Four readers work side by side, so a caller waits for a quarter of the trips.
 func TestAScanOfAFarRedisTakesFewRoundTrips(t *testing.T) {
 	t.Parallel()
 	for name, in := range map[string]struct {
-		keys    int
-		minutes int64
-		most    int
+		keys           int
+		minutes, trips int64
 	}{
-		"one bucket in each shard": {200, 1, 2},
-		"sixty in each":            {200, 60, 2},
-		"50,000 keys":              {50_000, 1, 3},
+		"one bucket in each shard": {100, 1, 4},
+		"sixty in each":            {100, 60, 4},
+		"40,000 keys":              {40_000, 1, 8},
 	} {
 		t.Run(name, func(t *testing.T) {
-			server, network := harness.Redis(t), harness.NewNetwork(t, 50*time.Millisecond)
+			server := harness.Redis(t)
 			filledCounter(t, server.Client(), numberedKeys(in.keys), in.minutes)
-			c := filledCounter(t, network.Client(server.Addr()), nil, 0)
-			// Opening connections adds to the figure, so the least of a few stands.
-			var trips []int
-			for i := range 3 {
-				before := network.RoundTrips()
-				top, err := c.Top(t.Context(), time.Hour-time.Duration(i)*time.Second, 1)
+			var scans, reads atomic.Int64
+			rdb := harness.NewNetwork(t, 50*time.Millisecond).Client(server.Addr())
+			rdb.AddHook(afterTrip(func(cmds []redis.Cmder) {
+				if isScan(cmds[0]) {
+					scans.Add(1)
+				} else if cmds[0].Name() == "hmget" {
+					reads.Add(1)
+				}
+			}))
+			c := filledCounter(t, rdb, nil, 0)
+			for _, trips := range []int64{in.trips, 0} {
+				reads.Store(0)
+				top, err := c.Top(t.Context(), time.Hour, 1)
 				require.NoError(t, err)
-				require.Equal(t, []aggregator.Entry{{Key: "key-0", Count: in.minutes}}, top)
-				trips = append(trips, network.RoundTrips()-before)
+				assert.Equal(t, []aggregator.Entry{{Key: "key-0", Count: in.minutes}}, top)
+				assert.Equal(t, trips, scans.Swap(0))
+				assert.LessOrEqual(t, reads.Load(), int64(4), "of the buckets' versions")
 			}
-			assert.LessOrEqual(t, slices.Min(trips), in.most, "%v", trips)
 		})
 	}
 }
