@@ -85,6 +85,14 @@ func limiting(w *world) {
 	s.add(14, ask(1))
 	s.maybe(2, 8, ask(2))
 	s.maybe(4, 4, ask(3))
+	s.maybe(3, 4, func() {
+		who, plan, patience := s.someServer(), w.rand.IntN(len(l.plans)), between(w.rand, 0, 4*time.Second)
+		s.call(func(ctx context.Context) {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			l.wait(ctx, who, 1, plan)
+		})
+	})
 	s.addFaults(maxMemory > 1<<20) // a cancellation that outlives its reservation has no right value
 	s.tell(50, 4)
 	s.heal()
@@ -119,7 +127,25 @@ type outcome struct {
 }
 
 // ask makes one call for n hits on the keys of some plans. Its Decisions are nil after an error.
-func (l *limits) ask(ctx context.Context, who *server, n int64, plans ...int) (o outcome) {
+func (l *limits) ask(ctx context.Context, who *server, n int64, plans ...int) outcome {
+	return l.decide(who, n, plans, func(asks []limit.Ask) (limit.Decisions, error) {
+		if len(asks) > 1 {
+			return limit.AllowAll(ctx, asks...)
+		}
+		d, err := asks[0].Limiter.Allow(ctx, asks[0].Key, n)
+		return limit.Decisions{d}, err
+	})
+}
+
+// wait is ask by Limiter.Wait.
+func (l *limits) wait(ctx context.Context, who *server, n int64, plan int) outcome {
+	return l.decide(who, n, []int{plan}, func(asks []limit.Ask) (limit.Decisions, error) {
+		d, err := asks[0].Limiter.Wait(ctx, asks[0].Key, n)
+		return limit.Decisions{d}, err
+	})
+}
+
+func (l *limits) decide(who *server, n int64, plans []int, call func([]limit.Ask) (limit.Decisions, error)) (o outcome) {
 	l.locked(func() {
 		for _, i := range plans {
 			o.asks = append(o.asks, limit.Ask{Limiter: l.limiters[who][i], Key: l.plans[i].key, N: n})
@@ -131,13 +157,7 @@ func (l *limits) ask(ctx context.Context, who *server, n int64, plans ...int) (o
 	began, from := time.Now(), who.Now()
 	known := who.node().Buffer().ClockKnown()
 	var err error
-	if first := o.asks[0]; len(plans) > 1 {
-		o.Decisions, err = limit.AllowAll(ctx, o.asks...)
-	} else {
-		o.Decisions = make(limit.Decisions, 1)
-		o.Decisions[0], err = first.Limiter.Allow(ctx, first.Key, n)
-	}
-	if !l.excused(what, err) {
+	if o.Decisions, err = call(o.asks); !l.excused(what, err) {
 		o.Decisions = nil
 	}
 	to := who.Now()

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -165,6 +166,35 @@ func TestCallsInOppositeOrderDoNotKeepRefusingEachOther(t *testing.T) {
 			}
 			for _, who := range l.fleet {
 				w.must("Close", w.beginClose(who, time.Second)())
+			}
+		}
+	})
+}
+
+func TestWaitKeepsEveryWindowWithinItsMaxAndServesAllServers(t *testing.T) {
+	underLoad(t, func(w *world) {
+		const most, windows = 6, 5
+		l := newLoad(w, 3, &plan{"upstream", limit.Config{Rules: []limit.Rule{{Max: most, Window: time.Second}}}})
+		ctx, cancel := context.WithTimeout(context.Background(), windows*time.Second)
+		defer cancel()
+		var returned []time.Time
+		served := make(map[*server]int)
+		for _, who := range slices.Repeat(l.fleet, 2) {
+			w.calls.Go(func() {
+				for l.wait(ctx, who, 1, 0).Allowed() {
+					w.locked(func() { returned, served[who] = append(returned, time.Now()), served[who]+1 })
+				}
+			})
+		}
+		l.stop()
+		for i := most; i < len(returned); i++ {
+			if took := returned[i].Sub(returned[i-most]); took < time.Second {
+				w.failf("%d calls returned within %v", most+1, took)
+			}
+		}
+		for _, who := range l.fleet {
+			if len(returned) < most*(windows-1) || served[who] < len(returned)/len(l.fleet)/2 {
+				w.failf("%s had %d of %d admissions in %d windows", who, served[who], len(returned), windows)
 			}
 		}
 	})
