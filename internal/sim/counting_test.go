@@ -68,7 +68,16 @@ func mixedRetention(w *world) {
 	c.replace(settings{retention: longest})
 	w.sleep(time.Second)
 	c.replace(settings{retention: time.Minute})
-	c.tell(50, 16)
+	c.tell(40, 14)
+	if !c.chance(3) { // those that keep the least get back first
+		for _, who := range w.running() {
+			if who.retention == longest {
+				c.cutOffFor(who, 2*c.interval)
+			}
+		}
+		c.rollBack()
+	}
+	c.tell(15, 4)
 	c.audit(longest)
 }
 
