@@ -65,9 +65,11 @@ func mixedRetention(w *world) {
 	c := newCounting(w, 10*time.Second)
 	c.replace = func(old settings) { w.start(c.settings(old.retention)) }
 	longest := pick(w.rand, time.Hour, time.Hour, 35*day)
+	c.replace(settings{retention: time.Minute})
+	w.sleep(time.Second)
+	onlyShort := w.db.save()
 	c.replace(settings{retention: longest})
 	w.sleep(time.Second)
-	c.replace(settings{retention: time.Minute})
 	c.tell(40, 14)
 	if !c.chance(3) { // those that keep the least get back first
 		for _, who := range w.running() {
@@ -75,6 +77,7 @@ func mixedRetention(w *world) {
 				c.cutOffFor(who, 2*c.interval)
 			}
 		}
+		c.saved = onlyShort
 		c.rollBack()
 	}
 	c.tell(15, 4)
