@@ -12,6 +12,9 @@ x-app: &app
     HITRING_NAME: ${HITRING_NAME:-requests}
     HITRING_TOKEN: ${HITRING_TOKEN:?set it to a secret for the HTTP API}
     HITRING_READ_TOKEN: ${HITRING_READ_TOKEN:-}
+    HITRING_GATE_TOKEN: ${HITRING_GATE_TOKEN:-}
+    HITRING_RETENTION: ${HITRING_RETENTION:-}
+    HITRING_ON_OUTAGE: ${HITRING_ON_OUTAGE:-}
   depends_on: [redis] # so the apps stop first, and their last flush has somewhere to go
   networks: [front, back]
   dns: 127.0.0.1 # "redis" is the service below or nothing, never an outside host
