@@ -25,17 +25,28 @@ import (
 // it runs in a process of its own, as hitring's does.
 const emptyServerVariable = "HITRING_BENCH_EMPTY_SERVER"
 
-func serveNothing(addr string) {
+func serveBaseline(addr string) {
+	if redisAddr := os.Getenv(peerRedisVariable); redisAddr != "" {
+		serveTheirLimits(addr, redisAddr)
+	}
 	log.Fatal(http.ListenAndServe(addr, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
 }
 
-// post sends prepared requests over plain connections, since net/http's client
-// would cost more than the servers that it measures.
+func postRequest(path, body, headers string) []byte {
+	return fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: localhost\r\n%sContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", path, headers, len(body), body)
+}
+
 func post(b *testing.B, addr string, connections int, bodies []string) work {
 	requests := make([][]byte, len(bodies))
 	for i, body := range bodies {
-		requests[i] = fmt.Appendf(nil, "POST /v1/hits HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", addr, len(body), body)
+		requests[i] = postRequest("/v1/hits", body, "")
 	}
+	return send(b, addr, connections, requests)
+}
+
+// send writes prepared requests to plain connections, since net/http's client
+// would cost more than the servers that it measures.
+func send(b *testing.B, addr string, connections int, requests [][]byte) work {
 	harness.Await(b, "the server", func() error {
 		conn, err := net.Dial("tcp", addr)
 		if err != nil {
@@ -61,11 +72,8 @@ func post(b *testing.B, addr string, connections int, bodies []string) work {
 func BenchmarkCommand(b *testing.B) {
 	ctx, server, hitring := b.Context(), quietRedis(b), harness.Command(b)
 	rdb, url, keys := server.Client(), "redis://"+server.Addr(), keysOf(1024, 12)
-	addr, emptyAddr := "127.0.0.1:"+harness.FreePort(b), "127.0.0.1:"+harness.FreePort(b)
+	addr, emptyAddr := "127.0.0.1:"+harness.FreePort(b), baseline(b)
 	harness.Spawn(b, exec.Command(hitring, "serve", "--redis", url, "--name", "http", "--listen", addr))
-	empty := exec.Command(os.Args[0])
-	empty.Env = append(os.Environ(), emptyServerVariable+"="+emptyAddr)
-	harness.Spawn(b, empty)
 
 	hits := make([]string, len(keys))
 	for i, key := range keys {

@@ -51,7 +51,7 @@ func quantity(v float64, unit string) string {
 
 func TestMain(m *testing.M) {
 	if addr := os.Getenv(emptyServerVariable); addr != "" {
-		serveNothing(addr)
+		serveBaseline(addr)
 	}
 	code := m.Run()
 	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.margin(), b.margin()) })
