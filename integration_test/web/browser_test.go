@@ -14,6 +14,9 @@ import (
 	"github.com/hitring/hitring/integration_test/harness"
 )
 
+// browserZone is no whole number of hours from UTC.
+const browserZone = "Asia/Kolkata"
+
 // tab is a page in a headless Chromium that can reach only loopback.
 type tab struct {
 	t   *testing.T
@@ -33,6 +36,7 @@ func newTab(t *testing.T) *tab {
 		chromedp.NoSandbox, // containers seldom allow it, and only our own page is loaded
 		chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.WindowSize(1280, 1000),
+		chromedp.Env("TZ="+browserZone),
 		chromedp.Flag("lang", "en-US"),
 		chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true),

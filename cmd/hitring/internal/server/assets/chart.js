@@ -2,10 +2,11 @@
 
 /** @import {Series} from "./api.js" */
 import { find } from "./dom.js";
-import { clock, compact, counted } from "./format.js";
+import { compact, counted, wallClock, wallSeconds } from "./format.js";
 
 const margin = { top: 10, bottom: 24, left: 46 };
 const tickSeconds = [1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800];
+const firstMonday = 4 * 86400;
 
 const frame = find("#chart");
 const canvas = find("svg", frame);
@@ -13,12 +14,18 @@ const readout = find("#readout");
 
 /** @type {Series} */
 let series = { step_seconds: 1, points: [] };
+/** @type {number[]} When each bar begins, in wallSeconds. */
+let starts = [];
 /** The index of the bar that is read out, or -1. */
 let chosen = -1;
 
-/** @param {Series} latest */
-export function showChart(latest) {
+/**
+ * @param {Series} latest
+ * @param {boolean} ofDays
+ */
+export function showChart(latest, ofDays) {
   series = latest;
+  starts = series.points.map((point) => wallSeconds(point.time, ofDays));
   draw();
 }
 
@@ -85,12 +92,11 @@ function timeLabels(pitch, y) {
   const step = series.step_seconds;
   const least = (100 / pitch) * step;
   const every = tickSeconds.find((s) => s >= least && s % step === 0) ?? Math.ceil(least / step) * step;
-  const zone = new Date().getTimezoneOffset() * 60;
-  return series.points.flatMap((point, i) => {
+  return starts.flatMap((start, i) => {
     const x = margin.left + (i + 0.5) * pitch;
-    const round = (Date.parse(point.time) / 1000 - zone) % every < step;
+    const round = (start - firstMonday) % every < step;
     const fits = x < frame.clientWidth - 36;
-    return round && fits ? [shape("text", { x, y, "text-anchor": "middle" }, clock(point.time, every))] : [];
+    return round && fits ? [shape("text", { x, y, "text-anchor": "middle" }, wallClock(start, every))] : [];
   });
 }
 
@@ -99,7 +105,8 @@ function showReadout(pitch) {
   const point = series.points[chosen];
   readout.hidden = !point;
   if (!point) return;
-  readout.textContent = `${clock(point.time, Math.min(series.step_seconds, 3600))} · ${counted(point.count, "hit")}${point.partial ? ", incomplete" : ""}`;
+  const overDays = starts[starts.length - 1] - starts[0] > 86400;
+  readout.textContent = `${wallClock(starts[chosen], Math.max(series.step_seconds, overDays ? 3600 : 1))} · ${counted(point.count, "hit")}${point.partial ? ", incomplete" : ""}`;
   const left = margin.left + (chosen + 0.5) * pitch - readout.offsetWidth / 2;
   readout.style.left = `${Math.max(0, Math.min(left, frame.clientWidth - readout.offsetWidth))}px`;
 }

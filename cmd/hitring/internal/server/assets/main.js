@@ -2,6 +2,7 @@
 
 /** @import {Board, Failure} from "./api.js" */
 import { fetchBoard, hasToken, keepToken } from "./api.js";
+import { showControls } from "./controls.js";
 import { find } from "./dom.js";
 import { showBoard } from "./panels.js";
 import { showLocked, showTrust } from "./trust.js";
@@ -39,6 +40,7 @@ async function poll() {
     [board, arrivedAt] = [answer, Date.now()];
     find("main").hidden = false;
     showBoard(board);
+    showControls(board);
     delay = pollMs + afterFlushMs - (Date.parse(board.now) % pollMs);
   }
   judge();

@@ -4,7 +4,7 @@
 import { linkTo } from "./api.js";
 import { showChart } from "./chart.js";
 import { find, setCurrent, setList, setText } from "./dom.js";
-import { clock, compact, counted, elapsed, percent, secondsBetween, span, whole } from "./format.js";
+import { clock, compact, counted, dates, elapsed, percent, secondsBetween, span, whole } from "./format.js";
 import { staleSeconds, stateOf } from "./trust.js";
 
 /** @param {Board} board */
@@ -56,16 +56,21 @@ function showTraffic(board) {
   setText("#subject", board.key?.label ?? "All keys");
   find("#subject").classList.toggle("label", Boolean(board.key));
   find("#all-keys").hidden = !board.key;
-  find("#all-keys").setAttribute("href", linkTo(board, board.window));
+  find("#all-keys").setAttribute("href", linkTo(board, { key: undefined }));
   const sum = counts.reduce((a, b) => a + b, 0);
-  setText("#summary", `${counted(sum, "hit")} in the last ${board.window} · peak ${whole(Math.max(...counts))} per ${step}`);
-  setText("#unit", `hits per ${step}`);
+  setText("#summary", `${counted(sum, "hit")} · ${periodOf(board)} · peak ${whole(Math.max(...counts))} per ${step}`);
+  setText("#unit", `hits per ${step}${board.days?.first ? `, ${board.days.zone} time` : ""}`);
   setList("#picker", "#window", board.windows, String, (link, window) => {
     setText("span", window, link);
-    link.setAttribute("href", linkTo(board, window, board.key));
+    link.setAttribute("href", linkTo(board, { window }));
     setCurrent(link, window === board.window);
   });
-  showChart(board.chart);
+  showChart(board.chart, Boolean(board.days?.first));
+}
+
+/** @param {Board} board */
+function periodOf({ days, window }) {
+  return days?.first && days.last ? dates(days.first, days.last) : `last ${window}`;
 }
 
 /** @param {Board} board */
@@ -73,15 +78,18 @@ function showRanking(board) {
   const { ranking } = board;
   const keys = ranking?.keys ?? [];
   const old = ranking && secondsBetween(ranking.read, board.now) > staleSeconds;
-  setText("#top-note", `last ${board.window}${old ? `, as of ${clock(ranking.read)}` : ""}`);
+  setText("#top-note", `${periodOf(board)}${old ? `, as of ${clock(ranking.read)}` : ""}`);
   find("#no-keys").hidden = keys.length > 0;
-  setText("#no-keys", board.ranking_error ?? (ranking ? "No hits in this window." : "Reading every key of the window…"));
+  setText("#no-keys", board.ranking_error ?? (ranking ? `No hits${board.match ? " on such keys" : ""} in this time.` : "Reading every key…"));
+  find("#matching").hidden = !board.match;
+  setText("#match", board.match?.label ?? "");
+  find("#any-keys").setAttribute("href", linkTo(board, { match: undefined }));
 
   // Read a moment apart from the keys, the total can fall short of their sum.
   const total = Math.max(ranking?.total ?? 0, keys.reduce((sum, key) => sum + key.count, 0));
   setList("#keys", "#key", keys, (key) => key.query, (row, key) => {
     const link = find("a", row);
-    link.setAttribute("href", linkTo(board, board.window, key));
+    link.setAttribute("href", linkTo(board, { key: key.query }));
     link.title = key.label;
     link.style.setProperty("--share", String(key.count / keys[0].count));
     setCurrent(link, key.query === board.key?.query);

@@ -9,6 +9,9 @@ import { clock, counted, secondsBetween } from "./format.js";
 /** Numbers older than this are stale, even if no request has failed yet. */
 export const staleSeconds = 5;
 
+/** For how long a decision without Redis is news. */
+const degradedSeconds = 900;
+
 /**
  * @param {Server} server
  * @returns {ServerState}
@@ -35,6 +38,19 @@ function doubts(overview) {
   return found;
 }
 
+/**
+ * Returns a sentence for each trouble that need not have changed the counts.
+ * @param {Overview} overview
+ */
+function risks({ evicting, degraded, degraded_at, read }) {
+  const found = [];
+  if (evicting) found.push("Redis evicts keys when its memory is full, so counts can vanish. Set its maxmemory-policy to noeviction.");
+  if (degraded_at && secondsBetween(degraded_at, read) < degradedSeconds) {
+    found.push(`This server made ${counted(degraded, "decision")} without Redis, the last at ${clock(degraded_at)}, so limits were not exact.`);
+  }
+  return found;
+}
+
 /** @param {?Failure} failure */
 function causeOf(failure) {
   if (!failure) return "No refresh has come through.";
@@ -53,11 +69,13 @@ export function showTrust(board, heldSeconds, failure) {
     return;
   }
   const age = heldSeconds + secondsBetween(board.overview.read, board.now);
-  const reasons = doubts(board.overview);
+  const [reasons, cautions] = [doubts(board.overview), risks(board.overview)];
   if (failure || age > staleSeconds) {
     announce("stale", "Stale", `These numbers are stale: they are from ${clock(board.overview.read)}`, causeOf(failure));
   } else if (reasons.length > 0) {
-    announce("doubtful", "Incomplete", "These numbers may be too low", reasons.join(" "));
+    announce("doubtful", "Incomplete", "These numbers may be too low", [...reasons, ...cautions].join(" "));
+  } else if (cautions.length > 0) {
+    announce("doubtful", "Warning", "Redis needs attention", cautions.join(" "));
   } else {
     announce("live", "Live");
   }
