@@ -24,6 +24,9 @@ const unsettled = 600
 // disregarded. Redis keeps the highest floor, so resets commute with each other
 // and with hits, in whatever order repair brings them back.
 func (q *Queries) Reset(ctx context.Context, keys []string) error {
+	if err := q.sendOwnHits(ctx, keys); err != nil {
+		return err
+	}
 	y := q.Buffer.Layout()
 	_, now := q.Buffer.Clock().Read()
 	spans := wholeBuckets(append(y.Stored(now, now+ring.Lead),
@@ -52,6 +55,28 @@ func (q *Queries) Reset(ctx context.Context, keys []string) error {
 		}
 	}
 	return err
+}
+
+// sendOwnHits comes before the floors are read. If two servers each added their
+// own unsent hits to a floor, the higher floor would cover only one server's.
+func (q *Queries) sendOwnHits(ctx context.Context, keys []string) error {
+	var jobs []*resetJob
+	for _, g := range groupByShard(keys, store.MaxFields) {
+		s := q.Buffer.Lock(g.shard)
+		if slices.ContainsFunc(g.Keys, func(key string) bool { return s.Find(key) != nil }) {
+			job := &resetJob{keys: g.Keys, done: make(chan struct{})}
+			jobs = append(jobs, job)
+			q.Sender.Submit(g.shard, job)
+		}
+		s.Unlock()
+	}
+	for _, job := range jobs {
+		// Hits that Redis did not take still go into the floors.
+		if err := errs.Wait(ctx, job.done); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // wholeBuckets widens spans to the ends of their buckets, and keeps them disjoint.
