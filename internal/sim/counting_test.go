@@ -101,6 +101,9 @@ func longerRetention(w *world) {
 		}
 	}
 	c.tell(10, 1)
+	if c.heal(); c.anyServer(func(s *server) bool { return s.sawFailure || s.state == crashed }) {
+		w.sleep(4*c.interval + 15*time.Second) // one that left without hearing of the change is taken for dead
+	}
 	c.audit(retention)
 }
 

@@ -168,6 +168,12 @@ func (w *world) running() []*server {
 	return slices.DeleteFunc(slices.Clone(w.servers), func(s *server) bool { return s.state != running })
 }
 
+func (w *world) anyServer(is func(*server) bool) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(w.servers, is)
+}
+
 // crash cuts a server off for good. What it has already sent still arrives.
 func (w *world) crash(s *server) {
 	w.logf("%s crashes", s)
