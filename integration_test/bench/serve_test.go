@@ -13,6 +13,7 @@ import (
 	"github.com/go-redis/redis_rate/v10"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/hitring/hitring/aggregator"
 	"github.com/hitring/hitring/integration_test/harness"
 )
 
@@ -58,10 +59,14 @@ func BenchmarkServeLimits(b *testing.B) {
 		asks[i] = postRequest("/v1/allow", `{"key":"`+key+`","rules":"`+rules+`"}`, "Authorization: Bearer secret\r\n")
 		visits[i] = fmt.Appendf(nil, "GET /v1/gate?rules=%s&token=porter HTTP/1.1\r\nHost: localhost\r\nX-Forwarded-For: 10.0.%d.%d\r\n\r\n", rules, i/256, i%256)
 	}
+	var sent int64
 	for what, requests := range map[string][][]byte{"POST /v1/allow, 64 connections": asks, "GET /v1/gate, 64 connections": visits} {
-		costs := race(500*time.Millisecond, 7,
-			send(b, addr, connections, requests), send(b, empty, connections, requests), send(b, theirs, connections, requests))
+		ours := send(b, addr, connections, requests)
+		counted := func(n int) { ours(n); sent += int64(n) }
+		costs := race(500*time.Millisecond, 7, counted, send(b, empty, connections, requests), send(b, theirs, connections, requests))
 		compare(what, costs[0].ns, "an empty handler", costs[1].ns, "ns", 0.5)
 		compare(what, costs[0].ns, "a handler that calls redis_rate", costs[2].ns, "ns", 1)
 	}
+	// A refusal is a 200 too, so see that all were admitted.
+	expect(sent, must(newCounter(b, server.Client(), aggregator.Config{Name: "limits"}).Total(b.Context(), 5*time.Minute)))
 }
