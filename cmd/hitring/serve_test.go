@@ -126,3 +126,16 @@ func TestDemoFailsIfTheCountIsOff(t *testing.T) {
 	_, stderr := demo.exits(exitFailure)
 	assert.Regexp(t, `sent \d+ hits? and counted \d+`, stderr)
 }
+
+func TestBadLimitFlagsNameTheirCause(t *testing.T) {
+	for line, cause := range map[string]string{
+		"serve --on-outage open":           "share, admit or deny",
+		"serve --ticket-life 2d":           "at most 1d",
+		"serve --gate-token g":             "another one that counts",
+		"serve --token t --gate-token t":   "must differ",
+		"serve --token t --gate-token a+b": "goes in a URL",
+	} {
+		_, stderr := start(t, nil, strings.Fields(line)...).exits(exitUsage)
+		assert.Contains(t, stderr, cause, line)
+	}
+}
