@@ -132,7 +132,7 @@ func (l *Limiter) fromMemory(d *Decision, s *buffer.Shard, e *buffer.Entry, n in
 		return true
 	}
 	u := usage.Find(l.rules, e)
-	if u == nil {
+	if u == nil || (l.slack == 0 && !u.Over) {
 		return false
 	}
 	var latest, tick int64 // latest is now, or up to a second later

@@ -148,7 +148,8 @@ func BenchmarkTop(b *testing.B) {
 			}
 			check(c.Flush(ctx))
 		}
-		return repeat(func(int) { require.Equal(b, keys[0], must(c.Top(ctx, time.Minute, 20))[0].Key) })
+		reader := keepingNothing(b, rdb, manual(c.Info().Name, clock))
+		return repeat(func(int) { require.Equal(b, keys[0], must(reader.Top(ctx, time.Minute, 20))[0].Key) })
 	}
 	pipe := rdb.Pipeline()
 	top := fill(100_000, func(key string, second int) {

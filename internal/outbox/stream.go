@@ -72,8 +72,11 @@ func (s *Stream) Behind() bool {
 }
 
 func (s *Stream) above(number int64) []*batch {
-	if n := len(s.batches); n == 0 || s.batches[n-1].number <= number {
+	switch n := len(s.batches); {
+	case n == 0 || s.batches[n-1].number <= number:
 		return nil
+	case n == 1 || s.batches[n-2].number <= number:
+		return s.batches[n-1:] // the usual case, which spares a search of the repair log
 	}
 	return s.batches[sort.Search(len(s.batches), func(i int) bool { return s.batches[i].number > number }):]
 }

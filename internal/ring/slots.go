@@ -184,6 +184,22 @@ func (s *Slots) Append(slot, n int64) {
 	s.push(cell{slot, total})
 }
 
+// AppendAll is Append for the positive counts of slots that are stride apart and
+// newer than any other.
+func (s *Slots) AppendAll(first, stride int64, counts []int64) {
+	total := s.before(s.len)
+	for i, n := range counts {
+		if n > 0 {
+			if s.len == len(s.cells) {
+				s.grow()
+			}
+			total = total.Plus(n)
+			*s.at(s.len) = cell{first + int64(i)*stride, total}
+			s.len++
+		}
+	}
+}
+
 // Rewriter replaces ranges of a Slots, oldest first, in one pass over it. The
 // Slots is incomplete until Done.
 type Rewriter struct {

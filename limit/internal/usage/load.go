@@ -32,6 +32,9 @@ func (u *Usage) Load(p *window.Plan, from *lookup.Lookup, key int, now, servers 
 			ticked = append(ticked, slotTicks{clock.SlotOfTick(span.First), store.Counts(counts)})
 			*scratch = ticked
 			return
+		case span.Level == level.Base && len(ticked) == 0:
+			u.hits.AppendAll(clock.LastTick(span.First), clock.Ticks, counts)
+			return
 		}
 		width := p.Layout.Width(span.Level)
 		for i, n := range counts {
