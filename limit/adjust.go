@@ -69,7 +69,7 @@ func (d Decision) Receipt() []byte {
 // It does no I/O, unless the Counter has yet to hear from Redis. Then it waits for
 // up to the Timeout, and fails if Redis is away.
 func (l *Limiter) Resume(key string, receipt []byte) (d Decision, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), l.patience(l.desk.node.Age()))
+	ctx, cancel := context.WithTimeout(context.Background(), l.patience())
 	defer cancel()
 	if _, err = l.desk.node.Ready(ctx); err == nil {
 		d.admission, err = l.desk.queues.Resume(l.rules, l.desk.node.Store().Name(), key, receipt)

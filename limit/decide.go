@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/hitring/hitring/aggregator"
@@ -26,19 +25,20 @@ type request struct {
 	sent     bool // in the call's current round
 }
 
-var requests = sync.Pool{New: func() any { return new(request) }}
-
 func (l *Limiter) newRequest(key string, n int64) *request {
-	r := requests.Get().(*request)
+	r, ok := l.desk.requests.Get().(*request)
+	if !ok {
+		r = new(request)
+	}
 	r.limiter = l
 	l.desk.queues.Prepare(&r.Request, l.rules, key, n)
 	return r
 }
 
 func (r *request) recycle() {
-	if r.Clear() {
+	if d := r.limiter.desk; r.Clear() {
 		r.limiter, r.decision = nil, Decision{}
-		requests.Put(r)
+		d.requests.Put(r)
 	}
 }
 
@@ -80,11 +80,11 @@ func decide(ctx context.Context, c call) error {
 		}
 	}
 	defer c.leave()
-	began := time.Now()
+	began := c.age()
 	if err := c.run(ctx, began); err != nil {
 		return err
 	}
-	latency := time.Since(began)
+	latency := c.age() - began
 	for _, r := range c {
 		if r.decision.Latency = latency; r.decision.Degraded {
 			r.limiter.desk.node.Health().Add(health.Degraded, 1, r.Failure)
@@ -93,13 +93,16 @@ func decide(ctx context.Context, c call) error {
 	return nil
 }
 
+// age is the call's clock, which is quicker to read than the time of day.
+func (c call) age() time.Duration { return c[0].limiter.desk.node.Age() }
+
 func (c call) leave() {
 	for _, r := range c {
 		r.limiter.desk.node.Leave()
 	}
 }
 
-func (c call) run(ctx context.Context, began time.Time) error {
+func (c call) run(ctx context.Context, began time.Duration) error {
 	var (
 		looksOwed, roomSeen, cancels int
 		refused                      bool // by the last round
@@ -124,7 +127,7 @@ func (c call) run(ctx context.Context, began time.Time) error {
 		switch {
 		case !refused:
 			roomSeen, looksOwed = roomSeen+1, 0
-			c.backOff(ctx, cancels, time.Since(began)/time.Duration(round))
+			c.backOff(ctx, cancels, (c.age()-began)/time.Duration(round))
 			continue
 		case reserve && !onlyLooks:
 			// By a second look, those who raced this call for its other keys have cancelled too.
@@ -132,7 +135,7 @@ func (c call) run(ctx context.Context, began time.Time) error {
 		default:
 			looksOwed--
 		}
-		if c.refusedForGood(looksOwed > 0) || round >= maxRounds || time.Since(began) > c[0].limiter.patience(c[0].limiter.desk.node.Age()) {
+		if c.refusedForGood(looksOwed > 0) || round >= maxRounds || c.age()-began > c[0].limiter.patience() {
 			return nil
 		}
 	}
@@ -172,14 +175,15 @@ func (c call) trip(ctx context.Context, reserve bool) (answered bool) {
 	if len(c) > 1 {
 		c.eachSender((*sender.Sender).Release)
 	}
-	var sent time.Time
+	var sent time.Duration
+	if len(c) > 1 {
+		sent = c.age()
+	}
 	for i, r := range c {
 		if r.sent {
-			wait := r.limiter.patience(r.limiter.desk.node.Age())
-			if len(c) > 1 && sent.IsZero() {
-				sent = time.Now()
-			} else if i > 0 {
-				wait -= time.Since(sent)
+			wait := r.limiter.patience()
+			if i > 0 {
+				wait -= c.age() - sent
 			}
 			r.await(ctx, wait)
 		}

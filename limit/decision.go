@@ -37,10 +37,12 @@ type Decision struct {
 
 // fill sets a Decision by a verdict, once so many hits were counted on it.
 func (l *Limiter) fill(d *Decision, v *window.Verdict, counted int64) {
-	d.owner, d.Rule, d.ResetAt, d.RetryAfter = l, l.cfg.Rules[v.Rule], l.desk.clock.TickStart(v.Reset), 0
+	d.Rule = l.cfg.Rules[v.Rule]
+	d.owner, d.ResetAt, d.RetryAfter = l, l.desk.clock.TickStart(v.Reset), 0
 	if d.Allowed, d.refuses = v.Allowed, !v.Allowed; v.Allowed {
 		d.Remaining = v.Room - counted
 		return
 	}
-	d.Remaining, d.RetryAfter = max(0, v.Room), max(0, d.ResetAt.Sub(l.desk.node.Now()))
+	now, _ := l.desk.clock.Read()
+	d.Remaining, d.RetryAfter = max(0, v.Room), time.Duration(max(0, d.ResetAt.UnixNano()-now))
 }

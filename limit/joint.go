@@ -34,8 +34,11 @@ func (ds Decisions) Allowed() bool {
 // Binding returns the Decision to tell a client of: after a refusal the one with
 // the longest wait, and otherwise the one with the least room.
 func (ds Decisions) Binding() Decision {
-	if len(ds) == 0 {
+	switch len(ds) {
+	case 0:
 		return Decision{Allowed: ds.Allowed()}
+	case 1:
+		return ds[0]
 	}
 	return slices.MinFunc(ds, func(a, b Decision) int {
 		switch {

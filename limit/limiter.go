@@ -8,6 +8,7 @@ package limit
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -56,6 +57,10 @@ type desk struct {
 	queues *queue.Queues
 	lines  line.Lines[lineName, turns]
 	trips  line.Fastest // of Wait
+
+	// A request has a channel and a timer, which must not pass from one test's
+	// synctest bubble to another's, as they would through a pool of the package's.
+	requests sync.Pool
 }
 
 func newDesk(n *node.Node) *desk {
@@ -151,7 +156,7 @@ func (l *Limiter) fromMemory(d *Decision, s *buffer.Shard, e *buffer.Entry, n in
 	if !v.Allowed {
 		decided = u.Refuses(l.rules, &v, latest, tick, n)
 	} else if decided = l.slack > 0 && mayAdmit && u.HasSlack(&l.desk.Fleet, l.slack, latest, n) && s.HasRoom(e); decided {
-		d.admission = l.desk.queues.Admit(s, l.rules, u, tick, n)
+		l.desk.queues.Admit(&d.admission, s, l.rules, u, tick, n)
 	}
 	if decided {
 		l.fill(d, &v, n)
@@ -162,9 +167,9 @@ func (l *Limiter) fromMemory(d *Decision, s *buffer.Shard, e *buffer.Entry, n in
 func (l *Limiter) tick() int64 { return l.desk.clock.TickOf(l.desk.node.Now().UnixNano()) }
 
 // patience returns how long to wait for one answer from Redis.
-func (l *Limiter) patience(age time.Duration) time.Duration {
+func (l *Limiter) patience() time.Duration {
 	if l.cfg.Timeout != 0 {
 		return l.cfg.Timeout
 	}
-	return max(defaultTimeout, startTimeout-age)
+	return max(defaultTimeout, startTimeout-l.desk.node.Age())
 }

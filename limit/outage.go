@@ -24,7 +24,7 @@ func (r *request) outage() error {
 	l, sender := r.limiter, r.limiter.desk.sender
 	err := sender.Failure(r.Shard)
 	if lateAt := time.Duration(l.lateAt.Load()); err == nil && lateAt != 0 {
-		if age := l.desk.node.Age(); age-lateAt < lateMemory && sender.Delay(r.Shard) >= l.patience(age) {
+		if age := l.desk.node.Age(); age-lateAt < lateMemory && sender.Delay(r.Shard) >= l.patience() {
 			l.lateAt.Store(int64(age))
 			err = queue.ErrLate
 		}
@@ -56,7 +56,7 @@ func (r *request) byPolicy(count bool) {
 		u := usage.Of(l.rules, s, s.Entry(r.Key))
 		tick := l.judgeOffline(d, u, r.N)
 		if u.Over = !d.Allowed; d.Allowed && count && (fits || r.N == 0) {
-			r.Admission = l.desk.queues.Admit(s, l.rules, u, tick, r.N)
+			l.desk.queues.Admit(&r.Admission, s, l.rules, u, tick, r.N)
 			u.AddOffline(r.Admission.Stamp(), r.N)
 		}
 	} else {

@@ -137,10 +137,12 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for i, p := range g.policies {
 		v.innermost = v.decisions[bounds[i]:bounds[i+1]:bounds[i+1]]
 		o := Outcome{Decision: v.innermost.Binding(), Err: err}
-		if j := slices.Index(v.innermost, o.Decision); j >= 0 {
+		if len(v.innermost) == 1 {
+			o.Key = v.asks[bounds[i]].Key
+		} else if j := slices.Index(v.innermost, o.Decision); j >= 0 {
 			o.Key = v.asks[bounds[i]+j].Key
 		}
-		if p.Report(r, o); refuse == nil && o.Decision == binding {
+		if p.Report(r, o); refuse == nil && !binding.Allowed && o.Decision == binding {
 			refuse = p.Refuse
 		}
 	}
@@ -152,12 +154,12 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		failure(r, err).ServeHTTP(w, r)
 	case binding.Allowed:
 		if !tighterLimitSet(w.Header(), binding.Remaining) {
-			setLimitHeaders(w.Header(), binding)
+			setLimitHeaders(w.Header(), &binding)
 		}
 		v.serve(g.next, w, r)
 	default:
 		v.giveBack()
-		setLimitHeaders(w.Header(), binding)
+		setLimitHeaders(w.Header(), &binding)
 		v.serve(refuse, w, r)
 	}
 }

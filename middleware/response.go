@@ -45,10 +45,16 @@ func tighterLimitSet(h http.Header, remaining int64) bool {
 	return err == nil && outer < remaining
 }
 
-func setLimitHeaders(h http.Header, d limit.Decision) {
-	h.Set(headerLimit, strconv.FormatInt(d.Rule.Max, 10))
-	h.Set(headerRemaining, strconv.FormatInt(d.Remaining, 10))
-	h.Set(headerReset, strconv.FormatInt(d.ResetAt.Add(time.Second-1).Unix(), 10))
+// setLimitHeaders cuts the three values from one string and one array.
+func setLimitHeaders(h http.Header, d *limit.Decision) {
+	var buf [60]byte
+	digits := strconv.AppendInt(buf[:0], d.Rule.Max, 10)
+	first := len(digits)
+	digits = strconv.AppendInt(digits, d.Remaining, 10)
+	second := len(digits)
+	text := string(strconv.AppendInt(digits, d.ResetAt.Add(time.Second-1).Unix(), 10))
+	values := []string{text[:first], text[first:second], text[second:]}
+	h[headerLimit], h[headerRemaining], h[headerReset] = values[0:1:1], values[1:2:2], values[2:3:3]
 	if !d.Allowed {
 		h.Set("Retry-After", strconv.FormatInt(max(1, int64((d.RetryAfter+time.Second-1)/time.Second)), 10))
 	}

@@ -131,6 +131,9 @@ func sameCount(a, b limit.Ask) bool {
 
 // agreeOnCost has the asks of two limits for one count cost the higher of the two.
 func agreeOnCost(outer, inner []limit.Ask) {
+	if len(outer) == 0 || len(inner) == 0 {
+		return
+	}
 	for _, pair := range [...][2][]limit.Ask{{outer, inner}, {inner, outer}} {
 		for i, a := range pair[0] {
 			for _, b := range pair[1] {

@@ -20,40 +20,36 @@
 -- For a bucket that is broken, and so unchanged, the mark is "!" and the cause.
 
 local call, pcall, unpack = redis.call, redis.pcall, unpack
-local find, match, gmatch, gsub, sub, format = string.find, string.match, string.gmatch, string.gsub, string.sub, string.format
+local find, match, gmatch, sub, format = string.find, string.match, string.gmatch, string.sub, string.format
 local KEYS, ARGV, MAX = KEYS, ARGV, 9007199254740991
 local markField, isReset = ARGV[1], ARGV[3] == 'reset'
-local raisers, broken = {}, nil
-
--- Returns a table from a slot as it is stored to the slot with n added. The same
--- few counts recur, and printing one is slow, so each is worked out once.
-local function newRaiser(letter, n)
-  local pattern = (find(letter, '%a') and '' or '%') .. letter .. '%-?%d+'
-  return setmetatable({inFront = '^' .. pattern, anywhere = pattern}, {__index = function(raiser, before)
-    local count = sub(before, 2) + n
-    if count > MAX then count = MAX elseif count < -MAX then count = -MAX end
-    local after = letter .. format('%d', count)
-    raiser[before] = after
-    return after
-  end})
-end
+local sums, broken = {}, nil
 
 -- Raises one slot in the values from first to last. A new slot goes in front,
 -- where the next writer of the same second finds it at once.
 local function addSlot(values, first, last, slot, letter, n)
-  local raiser, found
+  local raised = nil
   for i = first, last do
     local packed = values[i]
     local at = packed and find(packed, letter, 1, true)
     if at then
-      if not raiser then
-        raiser = raisers[slot] or newRaiser(letter, n)
-        raisers[slot] = raiser
-      end
-      values[i], found = gsub(packed, at == 1 and raiser.inFront or raiser.anywhere, raiser, 1)
-      if found == 0 then
+      local before = match(packed, '^%-?%d+', at + 1)
+      if not before then
         broken = 'a value is not packed counts'
+        return
       end
+      if not raised then -- the same few counts recur, and printing one is slow
+        raised = sums[n] or {}
+        sums[n] = raised
+      end
+      local after = raised[before]
+      if not after then
+        local count = before + n
+        if count > MAX then count = MAX elseif count < -MAX then count = -MAX end
+        after = format('%d', count)
+        raised[before] = after
+      end
+      values[i] = (at == 1 and letter or sub(packed, 1, at)) .. after .. sub(packed, at + 1 + #before)
     else
       values[i] = packed and slot .. packed or slot
     end

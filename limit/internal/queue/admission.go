@@ -26,20 +26,21 @@ type Admission struct {
 	cost  *int64 // what it counts now. Copies share it, and the shard's lock guards it.
 }
 
-func (q *queue) newAdmission(rules *window.Set, u *usage.Usage, stamp buffer.Stamp, n int64) Admission {
+// admit fills an Admission in where it lies. Copying it would be a good part of a decision from memory.
+func (q *queue) admit(a *Admission, rules *window.Set, u *usage.Usage, stamp buffer.Stamp, n int64) {
 	if len(q.costs) == 0 {
 		q.costs = make([]int64, costsAtOnce)
 	}
 	cost := &q.costs[0]
 	*cost, q.costs = n, q.costs[1:]
-	return Admission{queue: q, rules: rules, key: u.Entry().Key(), stamp: stamp, floor: u.Floor, asked: n, cost: cost}
+	a.queue, a.rules, a.key, a.stamp, a.floor, a.asked, a.cost = q, rules, u.Entry().Key(), stamp, u.Floor, n, cost
 }
 
 // Admit counts hits without asking Redis.
-func (qs *Queues) Admit(s *buffer.Shard, rules *window.Set, u *usage.Usage, tick, n int64) Admission {
+func (qs *Queues) Admit(a *Admission, s *buffer.Shard, rules *window.Set, u *usage.Usage, tick, n int64) {
 	stamp := qs.buffer.StampAt(tick, rules.Short())
 	u.Admit(stamp, n)
-	return qs.shards[s.Index()].newAdmission(rules, u, stamp, n)
+	qs.shards[s.Index()].admit(a, rules, u, stamp, n)
 }
 
 // Made is false for the zero value.

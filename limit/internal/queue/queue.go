@@ -219,11 +219,11 @@ func (q *queue) judge(s *buffer.Shard, r *Request, tick int64) {
 			q.change(s, adjustment{key: r.Key, stamp: r.stamp, n: -r.N, floor: u.Floor, verify: true, checked: true})
 		}
 	case r.state == reserved:
-		if r.Admission = q.newAdmission(r.Rules, u, r.stamp, r.N); r.Joint {
+		if q.admit(&r.Admission, r.Rules, u, r.stamp, r.N); r.Joint {
 			next = undecided
 		}
 	case r.N == 0:
-		r.Admission = q.newAdmission(r.Rules, u, q.all.buffer.StampAt(tick, r.Rules.Short()), 0)
+		q.admit(&r.Admission, r.Rules, u, q.all.buffer.StampAt(tick, r.Rules.Short()), 0)
 	}
 	r.answer(next)
 }

@@ -135,24 +135,28 @@ type Floor struct {
 
 // Judge leaves out so many of the newest hits, which are reserved and not decided.
 func (u *Usage) Judge(rules *window.Set, now, n, reserved int64) window.Verdict {
-	v := window.Verdict{Allowed: true}
+	var (
+		allowed             = true
+		binding             int
+		room, oldest, reset int64
+	)
 	for i := range rules.Rules {
 		r := &rules.Rules[i]
 		first := r.First(now)
-		room := r.Max - max(0, u.since(first)-reserved)
-		if short := max(n, 1) - room; short > 0 {
-			oldest := u.reach(first, short, now)
-			if reset := r.Leaves(oldest, now); v.Allowed || reset > v.Reset {
-				v = window.Verdict{Rule: i, Room: room, Oldest: oldest, Reset: reset}
+		left := r.Max - max(0, u.since(first)-reserved)
+		if short := max(n, 1) - left; short > 0 {
+			hit := u.reach(first, short, now)
+			if leaves := r.Leaves(hit, now); allowed || leaves > reset {
+				allowed, binding, room, oldest, reset = false, i, left, hit, leaves
 			}
-		} else if v.Allowed && (i == 0 || room < v.Room) {
-			v.Rule, v.Room, v.Oldest = i, room, first
+		} else if allowed && (i == 0 || left < room) {
+			binding, room, oldest = i, left, first
 		}
 	}
-	if v.Allowed {
-		v.Reset = rules.Rules[v.Rule].Leaves(u.reach(v.Oldest, 1, now), now)
+	if allowed {
+		reset = rules.Rules[binding].Leaves(u.reach(oldest, 1, now), now)
 	}
-	return v
+	return window.Verdict{Allowed: allowed, Rule: binding, Room: room, Oldest: oldest, Reset: reset}
 }
 
 // Fits reports whether there is room for n hits after all that are reserved or waiting to be.
