@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -124,6 +125,37 @@ func TestAnOutageEndsForAServerWithNothingToSend(t *testing.T) {
 		fleet.StartRedis()
 		assert.False(t, must(l.Peek(t.Context(), "key")).Degraded)
 	}
+}
+
+func TestWaitReturnsOnlyOnceTheClockHasMoved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, fleet := hitringtest.New(t, aggregator.Config{})
+		l := limiter(c, "1/min")
+		must(l.Wait(t.Context(), "key", 1))
+		passed := make(chan limit.Decision, 1)
+		go func() { passed <- must(l.Wait(t.Context(), "key", 1)) }()
+
+		fleet.Advance(59 * time.Second)
+		time.Sleep(5 * time.Second)
+		assert.Empty(t, passed)
+
+		fleet.Advance(3 * time.Second)
+		time.Sleep(1200 * time.Millisecond)
+		assert.Len(t, passed, 1)
+	})
+}
+
+func TestTheClockCanFollowABubble(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, fleet := hitringtest.New(t, aggregator.Config{TestClock: time.Now})
+		l, began := limiter(c, "2/10s"), time.Now()
+		require.NoError(t, fleet.Client().Set(t.Context(), "brief", 1, 15*time.Second).Err())
+		for range 6 {
+			must(l.Wait(t.Context(), "key", 1))
+		}
+		assert.WithinRange(t, time.Now(), began.Add(20*time.Second), began.Add(21*time.Second))
+		assert.Zero(t, must(fleet.Client().Exists(t.Context(), "brief").Result()))
+	})
 }
 
 func TestALongPipelineGetsThrough(t *testing.T) {
