@@ -116,7 +116,7 @@ func TestEstimatesAgreeWithAListOfHits(t *testing.T) {
 				if p.flush(&p.other); rng.IntN(2) == 0 {
 					p.flush(&p.own)
 				}
-				p.refresh(6+rng.Int64N(20<<rng.IntN(8))) // after such a pause it looks at every bucket
+				p.refresh(6 + rng.Int64N(20<<rng.IntN(8))) // after such a pause it looks at every bucket
 				check()
 			}
 		})

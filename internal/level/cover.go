@@ -97,7 +97,7 @@ func (c *Cover) add(first, end int64, l Level, open bool) {
 		to = ceilDiv(end, width)
 	}
 	ragged := from*width > first || to*width < end
-	if from >= to || (ragged && end-first <= shortRange*y.Width(finer) && y.Holds(finer, first, c.Now)) {
+	if from >= to || (ragged && end-first <= shortRange*y.Width(finer) && y.keeps(finer, first, c.Now)) {
 		c.add(first, end, finer, open)
 		return
 	}

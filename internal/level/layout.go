@@ -133,7 +133,12 @@ func (y *Layout) Oldest(now int64) int64 { return now - y.All.Keep/y.Resolution 
 
 // Holds reports whether a level keeps a base slot that is inside Retention.
 func (y *Layout) Holds(l Level, slot, now int64) bool {
-	return y.SlotOf(l, slot) >= y.SlotOf(l, now-y.keep(l)/y.Resolution) || y.standsIn(l, slot, slot+1)
+	return y.keeps(l, slot, now) || y.standsIn(l, slot, slot+1)
+}
+
+// keeps is Holds without the gaps, and so is true of every later slot too.
+func (y *Layout) keeps(l Level, slot, now int64) bool {
+	return y.SlotOf(l, slot) >= y.SlotOf(l, now-y.keep(l)/y.Resolution)
 }
 
 // standsIn reports whether l is read for coarser levels in any of the slots up to end.

@@ -118,7 +118,9 @@ func (j *resetJob) add(l *lookup.Lookup, key int, y *level.Layout, now int64) (e
 		read++
 		r := &l.Reads[read]
 		var floors store.Counts
-		if corrupt := floors.AddPacked(r.Values[len(l.Keys)+key]); corrupt != nil || (counts == nil && floors == store.Counts{}) {
+		// A recent coarse bucket may be empty only because a flush has yet to reach it.
+		recent := span.Level != level.Base && span.Level != level.Fine && (now-(span.Last+1)*y.Width(span.Level))*y.Resolution < unsettled
+		if corrupt := floors.AddPacked(r.Values[len(l.Keys)+key]); corrupt != nil || (counts == nil && floors == store.Counts{} && !recent) {
 			err = cmp.Or(err, corrupt)
 			return
 		}
