@@ -89,6 +89,55 @@ func lengthened(resolution, from, to time.Duration) *level.Layout {
 	return level.For(resolution, to)
 }
 
+func TestACoverIsExactAndReadsOnlyWhatIsKept(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, y := range []*level.Layout{
+		level.For(time.Second, time.Hour), level.For(time.Second, day), level.For(time.Second, 30*time.Hour),
+		level.For(time.Second, 400*day), level.For(time.Minute, 400*day), level.For(time.Hour, 400*day),
+		lengthened(time.Second, time.Hour, 35*day), lengthened(time.Second, day, 35*day), lengthened(time.Minute, day, 400*day),
+		lengthened(time.Second, day, 35*day).Tolerating(start+600, start),
+	} {
+		for range 10_000 {
+			now := (start + rng.Int64N(10<<rng.IntN(18))) / y.Resolution
+			edgeNear := func(second int64) int64 {
+				spread := int64(2) << rng.IntN(20)
+				slot := max(y.Oldest(now), min(now, (second+rng.Int64N(2*spread)-spread)/y.Resolution))
+				return slot - slot%y.Width(y.Finest(slot, now))
+			}
+			// Mistakes are likeliest where a level or a gap ends.
+			ends := []int64{now * y.Resolution, now*y.Resolution - y.Base.Keep, now*y.Resolution - 48*3600, now*y.Resolution - y.All.Keep}
+			for _, g := range y.Gaps {
+				ends = append(ends, g.From, g.To)
+			}
+			near := ends[rng.IntN(len(ends))]
+			if first, end := edgeNear(near), edgeNear(near); first >= y.Oldest(now) && first < end {
+				c := level.Cover{Layout: y, Now: now}
+				c.Add(first, end, level.Day)
+				if !isSound(c, first, end) {
+					t.Fatalf("%+v at %d covers %d to %d with %v", y, now, first, end, c.Spans)
+				}
+			}
+		}
+	}
+}
+
+func isSound(c level.Cover, next, end int64) bool {
+	y := c.Layout
+	for _, s := range c.Spans {
+		width := y.Width(s.Level)
+		if s.First*width != next || !y.Has(s.Level) || !y.Complete(s.Level, next, (s.Last+1)*width) {
+			return false
+		}
+		for b := level.BucketOf(s.First); b <= level.BucketOf(s.Last); b++ {
+			if y.Expiry(s.Level, b) <= c.Now {
+				return false
+			}
+		}
+		next = (s.Last + 1) * width
+	}
+	return next == end
+}
+
 func TestMergeServesAllInAnyOrderUntilTheyLapse(t *testing.T) {
 	own := level.For(time.Second, time.Hour).Declared(0, start)
 	wholeDay, month := level.For(time.Second, day).Declared(0, start), level.For(time.Second, 30*day).Declared(0, start)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -73,6 +74,38 @@ func TestReadVisitsEachKeyOnceOverSeveralTrips(t *testing.T) {
 		got[key] += lookup.Sum(counts)
 	}))
 	assert.Equal(t, want, got)
+}
+
+func TestResetTakesAHalfFlushedHitFromAllLevelsOrNone(t *testing.T) {
+	for name, test := range map[string]struct {
+		earlier int64    // hits that all levels have
+		late    []string // the levels that the flush has yet to reach
+		want    int64
+	}{
+		"the base has it":            {2, []string{":60s:", ":900s:", ":86400s:"}, 0},
+		"the base has the first hit": {0, []string{":60s:", ":900s:", ":86400s:"}, 0},
+		"all but the days have it":   {0, []string{":86400s:"}, 0},
+		"all but the base have it":   {2, []string{"}:3"}, 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			mini, writer, resetter := twoServers(t)
+			require.NoError(t, resetter.Buffer().Add("k", test.earlier))
+			require.NoError(t, writer.Buffer().Add("k", 5))
+			require.NoError(t, writer.Flush(t.Context()))
+			for _, key := range mini.Keys() {
+				for _, late := range test.late {
+					if strings.Contains(key, late) {
+						mini.Del(key) // the writer's next Flush sends it again
+					}
+				}
+			}
+			require.NoError(t, resetter.Queries().Reset(t.Context(), []string{"k"}))
+			require.NoError(t, writer.Flush(t.Context()))
+			want := [...]int64{test.want, test.want, test.want, test.want}
+			assert.Equal(t, want, byLevel(t, writer, "k"))
+			assert.Equal(t, want, byLevel(t, writer, lookup.AllKeys))
+		})
+	}
 }
 
 func TestResettingAnUnknownKeyWritesNothing(t *testing.T) {
