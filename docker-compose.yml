@@ -1,4 +1,4 @@
-# Redis and three servers that count into one name. See docs/containers.md.
+# Redis and three servers that count into one name. See docs/operations.md.
 
 x-app: &app
   build:
