@@ -37,10 +37,12 @@ func TestTheREADMEShowsTheCompiledExample(t *testing.T) {
 	require.NoError(t, err)
 	example, err := os.ReadFile("readme_test.go")
 	require.NoError(t, err)
-	block := regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindSubmatch(readme)
-	require.NotNil(t, block)
+	blocks := regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllSubmatch(readme, -1)
+	require.NotEmpty(t, blocks)
 	words := func(text []byte) string { return strings.Join(strings.Fields(string(text)), " ") }
-	assert.Contains(t, words(example), words(block[1]))
+	for _, block := range blocks {
+		assert.Contains(t, words(example), words(block[1]))
+	}
 }
 
 // layers lists the library from the top down. A package may import only those in

@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hitring/hitring/aggregator"
+	"github.com/hitring/hitring/limit"
 )
 
 func serve(ctx context.Context, addr string) error {
@@ -26,6 +27,33 @@ func serve(ctx context.Context, addr string) error {
 	fmt.Println(n)
 
 	return hits.Close(ctx) // flushes what is left
+}
+
+func guard(ctx context.Context, hits *aggregator.Counter, user string) error {
+	limiter, err := limit.New(hits, limit.Config{Rules: []limit.Rule{
+		{Max: 10, Window: time.Second},
+		{Max: 1000, Window: time.Hour},
+	}})
+	if err != nil {
+		return err
+	}
+
+	d, err := limiter.Allow(ctx, user, 1) // exact, across all servers
+	if err != nil {
+		return err
+	}
+	fmt.Println(d.Allowed, d.Remaining, d.RetryAfter)
+	return nil
+}
+
+func Example_limit() {
+	w := newWorld()
+	defer w.close()
+	hits, err := aggregator.New(w.rdb, aggregator.Config{Name: "api"})
+	check(err)
+	check(guard(context.Background(), hits, "alice"))
+	check(hits.Close(context.Background()))
+	// Output: true 9 0s
 }
 
 func Example() {

@@ -94,6 +94,13 @@ func (y *Layout) Tolerating(until, now int64) *Layout {
 	return y.withGap(Base, ceilDiv(now-y.Base.Keep+gapMargin, grain)*grain, until, now)
 }
 
+// WithoutRecentGaps returns the layout less the gaps whose buckets may still have their first TTL.
+func (y *Layout) WithoutRecentGaps(now int64) *Layout {
+	older := *y
+	older.Gaps = slices.DeleteFunc(slices.Clone(y.Gaps), func(g Gap) bool { return g.To > now-y.Base.Keep })
+	return &older
+}
+
 // gapGrain makes the ends of a gap edges of a level that outlives Minute.
 func (y *Layout) gapGrain() int64 { return max(Quarter.Seconds(), y.Resolution) }
 

@@ -1,7 +1,6 @@
 package membership
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,23 +123,19 @@ func (m *Member) propose(ctx context.Context, leave bool) error {
 	if err := m.adopt(roster.Settings); err != nil {
 		return err
 	}
-	m.prolong(h, taken)
+	if former := &h.Replaces.Layout; taken && former.Resolution != 0 && !former.Serves(h.Layout) {
+		m.prolong(former)
+	} else if now := h.Server.Seen; m.replaced != nil && (h.Leave || (now.After(m.allHeardBy) && now.After(m.laggingUntil))) {
+		server.SetLayout(m.inForce, m.replaced)
+		m.replaced = nil
+	}
 	server.SetRoster(h.Server, roster, forgotten)
 	compare()
 	return nil
 }
 
-// prolong has the buckets of a layout that this server replaced made to last: at
-// once, and again when the others have heard of the change or died. Until then
-// they make buckets with the old TTL.
-func (m *Member) prolong(h store.Heartbeat, taken bool) {
-	if former := &h.Replaces.Layout; taken && former.Resolution != 0 && !former.Serves(h.Layout) {
-		m.cfg.Server.SetLayout(m.inForce, former)
-		m.replaced, m.allHeardBy = cmp.Or(m.replaced, former), h.Server.Deadline
-	} else if now := h.Server.Seen; m.replaced != nil && (h.Leave || (now.After(m.allHeardBy) && now.After(m.laggingUntil))) {
-		m.cfg.Server.SetLayout(m.inForce, m.replaced)
-		m.replaced = nil
-	}
+func (m *Member) deadline(now time.Time) time.Time {
+	return now.Add(deadBeats*m.cfg.FlushInterval + deadGrace)
 }
 
 func (m *Member) nextHeartbeat(leave bool) store.Heartbeat {
@@ -152,7 +147,7 @@ func (m *Member) nextHeartbeat(leave bool) store.Heartbeat {
 		Server: store.Server{
 			Host:          hostname(),
 			Seen:          now,
-			Deadline:      now.Add(deadBeats*m.cfg.FlushInterval + deadGrace),
+			Deadline:      m.deadline(now),
 			FlushedUntil:  m.cfg.Server.FlushedUntil(),
 			FlushInterval: m.cfg.FlushInterval,
 			Retention:     m.cfg.Layout.Retention(),
@@ -177,7 +172,7 @@ func (m *Member) noteAnswer(h store.Heartbeat, roster store.Roster) (forgotten b
 	forgotten = !m.lastSeen.IsZero() && roster.LastSeen.Before(m.lastSeen.Truncate(time.Millisecond))
 	switch {
 	case forgotten:
-		m.listedAt = time.Time{}
+		m.listedAt, m.forgotAt = time.Time{}, h.Server.Seen.Unix()
 	case h.ListFor > 0:
 		m.listedAt = h.Server.Seen
 	}

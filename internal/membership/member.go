@@ -4,6 +4,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -30,9 +31,9 @@ type Server interface {
 
 	SetClock(clock.Sample)
 
-	// SetLayout takes the layout in force. If stored is not nil, this server has
-	// changed that layout of the registry's, and must make its buckets last.
-	SetLayout(layout, stored *level.Layout)
+	// SetLayout takes the layout in force. If former is not nil, it must make
+	// the buckets that were written under that last.
+	SetLayout(layout, former *level.Layout)
 
 	// SetRoster takes the answer to each heartbeat. Forgotten says that the
 	// registry had lost the one before.
@@ -67,6 +68,7 @@ type Member struct {
 	allHeardBy     time.Time
 	lastSeen       time.Time // in the last heartbeat that was answered
 	countedUntil   time.Time // among the limiters
+	forgotAt       int64     // the Unix second at which the registry last turned out to have lost a heartbeat
 	listedAt       time.Time
 	laggingUntil   time.Time
 	reportedTier   level.Tier
@@ -182,14 +184,31 @@ func (m *Member) adopt(found store.Settings) error {
 	}
 	now := server.Now().Unix()
 	next := own.Declared(0, now).Merge(now, m.storedLayout(now))
+	former := next.WithoutRecentGaps(now) // whoever made those may have died before their buckets were made to last
 	if m.inForce != nil {
-		if next = next.Merge(now, m.inForce); next.Tier() > m.inForce.Tier() && server.Writes() {
-			next = next.Tolerating(now, now) // this server has left some levels out until now
+		former, next = m.inForce, next.Merge(now, m.inForce)
+		switch {
+		case next.Tier() == former.Tier() || !server.Writes():
+		case m.forgotAt > now-own.Base.Keep:
+			next = next.Succeeding(former, now) // it is sending all that it has again, without the new levels
+		default:
+			next = next.Tolerating(now, now) // it has left them out until now
 		}
 	}
-	m.inForce = next
-	server.SetLayout(next, nil)
+	if m.inForce = next; server.Writes() && !former.Serves(next) {
+		m.prolong(former)
+	} else {
+		server.SetLayout(next, nil)
+	}
 	return nil
+}
+
+// prolong has the buckets of a former layout made to last. Every server that hears
+// of a change does so, since any one may fail: at once, and again when the others
+// have heard of it or died. Until then they make buckets with the old TTL.
+func (m *Member) prolong(former *level.Layout) {
+	m.cfg.Server.SetLayout(m.inForce, former)
+	m.replaced, m.allHeardBy = cmp.Or(m.replaced, former), m.deadline(m.cfg.Server.Now())
 }
 
 // Limit enters this server among those that share limits, and reports whether

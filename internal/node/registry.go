@@ -36,16 +36,16 @@ func (n *registryView) SetClock(sample clock.Sample) {
 	}
 }
 
-func (n *registryView) SetLayout(layout, stored *level.Layout) {
+func (n *registryView) SetLayout(layout, former *level.Layout) {
 	if !n.buffer.Layout().Serves(layout) {
 		n.auditDue.Store(true) // checking the marks also lengthens the TTLs
 	}
 	n.buffer.SetLayout(layout)
-	if stored == nil {
+	if former == nil {
 		return
 	}
 	_, now := n.buffer.Clock().Read()
-	for l, bucket := range layout.Prolonged(stored, now) {
+	for l, bucket := range layout.Prolonged(former, now) {
 		n.buffer.EachShard(func(s *buffer.Shard) { s.Outbox.Check(l, bucket) })
 		n.auditDue.Store(true) // for a Close that has made its flush
 		(*Node)(n).askForFlush()
