@@ -90,6 +90,9 @@ func (m *Member) wanted(now int64) *level.Layout {
 	if former.Resolution != 0 && want.Tier() > former.Tier() {
 		want = want.Succeeding(former, now)
 	}
+	if m.orphans && m.inForce == nil {
+		want = want.Succeeding(level.For(want.Step(level.Base), time.Hour), now)
+	}
 	if m.laggingUntil.Unix() > now {
 		want = want.Tolerating(m.laggingUntil.Unix(), now)
 	}

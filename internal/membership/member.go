@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -69,6 +70,7 @@ type Member struct {
 	lastSeen       time.Time // in the last heartbeat that was answered
 	countedUntil   time.Time // among the limiters
 	forgotAt       int64     // the Unix second at which the registry last turned out to have lost a heartbeat
+	orphans        bool      // it found hits and no registry
 	listedAt       time.Time
 	laggingUntil   time.Time
 	reportedTier   level.Tier
@@ -154,6 +156,9 @@ func (m *Member) join(ctx context.Context) error {
 	m.setClock(found.Sample)
 	// A counter has to exist, and with this server's Retention, before its first write.
 	own, now := m.cfg.Layout, m.cfg.Server.Now().Unix()
+	if found.Resolution == 0 && own.Tier() > 0 {
+		m.orphans = m.hasRecentHits(ctx, now)
+	}
 	if m.stored = found.Settings; found.Resolution == 0 || (found.Resolution == own.Resolution && !found.Serves(own.Declared(m.longRule.Load(), now))) {
 		err = m.heartbeat(ctx, false)
 	} else {
@@ -164,6 +169,20 @@ func (m *Member) join(ctx context.Context) error {
 		m.joined.Store(true)
 	}
 	return err
+}
+
+// hasRecentHits looks at the newest base buckets. A counter that has some, and no
+// registry, is not new: Redis has forgotten the registry, and perhaps other levels.
+func (m *Member) hasRecentHits(ctx context.Context, now int64) bool {
+	var reads []*store.Read
+	current := level.BucketOf(now / m.cfg.Layout.Resolution)
+	for shard := range store.Shards {
+		for index := current - 1; index <= current; index++ {
+			reads = append(reads, &store.Read{Bucket: store.Bucket{Shard: shard, Index: index}, Fields: []store.Field{store.VersionField}})
+		}
+	}
+	m.cfg.Store.Exchange(ctx, nil, reads)
+	return slices.ContainsFunc(reads, func(r *store.Read) bool { return r.Err == nil && r.Values[0] != "" })
 }
 
 func (m *Member) setClock(sample clock.Sample) {
