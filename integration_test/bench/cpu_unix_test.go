@@ -32,5 +32,5 @@ func BenchmarkProcessCPU(b *testing.B) {
 	vec := counterVec()
 	prom := perHit(func(key string) { vec.WithLabelValues(key).Inc() })
 	c := newCounter(b, quietRedis(b).Client(), aggregator.Config{Name: "cpu"})
-	compare("Process CPU per hit, 1 million a second on 100,000 Zipf keys", perHit(c.Hit), "Prometheus Inc, never scraped", prom, "ns", 0)
+	compare("Process CPU per hit, 1 million a second on 100,000 Zipf keys", perHit(c.Hit), "Prometheus Inc, never scraped", prom, "ns", 1)
 }

@@ -110,7 +110,7 @@ func BenchmarkOtherInputs(b *testing.B) {
 			prom(len(in.keys))
 			ourCost := lap(ours)[0]
 			check(c.Flush(b.Context())) // so that the peer does not run beside a backlog
-			compare("Hit, "+in.what, ourCost.ns, "Prometheus Inc", lap(prom)[0].ns, "ns", 0)
+			compare("Hit, "+in.what, ourCost.ns, "Prometheus Inc", lap(prom)[0].ns, "ns", 1)
 			require.Zero(b, c.Stats().Refused)
 		})
 		server.Do("flushall")
@@ -170,7 +170,7 @@ func BenchmarkTail(b *testing.B) {
 	at := func(times []time.Duration, share float64) float64 {
 		return float64(times[int(share*float64(len(times)-1))])
 	}
-	compare("Hit's p99.9 while 100,000 keys flush", at(ours, 0.999), "Prometheus Inc", at(prom, 0.999), "ns", 0)
+	compare("Hit's p99.9 while 100,000 keys flush", at(ours, 0.999), "Prometheus Inc", at(prom, 0.999), "ns", 1)
 	note("Hit while 100,000 keys flush, with the timer's own cost: median %s, p99.99 %s, longest %s.",
 		quantity(at(ours, 0.5), "ns"), quantity(at(ours, 0.9999), "ns"), quantity(at(ours, 1), "ns"))
 	require.Zero(b, c.Stats().Refused)
