@@ -12,7 +12,7 @@ import (
 // Redis is the number of copies that arrived.
 const bump = "return redis.call('INCR', KEYS[1])"
 
-var bumpArgs = []any{0, 0, 0, "add", 1}
+var bumpArgs = []any{"mark", "version", "add"}
 
 func TestProxyDeliversWhatItSays(t *testing.T) {
 	server := harness.Redis(t)
