@@ -85,28 +85,33 @@ func (g *gate) join(cmds []redis.Cmder) (m *merged, first bool) {
 // gates are one client's. On a cluster each shard has its own, so that a dead
 // primary holds up no other.
 type gates struct {
-	server     gate // on a cluster, the one with the registry
+	client     redis.UniversalClient // so that no other takes its address
+	server     gate                  // on a cluster, the one with the registry
 	shards     []gate
 	beatLoaded atomic.Bool
 	sharing    sharing
 }
 
+// The map goes by a client's address. Holding the client would keep alive all that
+// its hooks refer to, which may well be a Counter, and so the gates themselves.
 var (
 	gatesMu       sync.Mutex
-	gatesByClient = make(map[redis.UniversalClient]weak.Pointer[gates])
+	gatesByClient = make(map[uintptr]weak.Pointer[gates])
 )
 
 func gatesOf(rdb redis.UniversalClient, clustered bool) *gates {
-	if !reflect.ValueOf(rdb).Comparable() {
-		return newGates(clustered) // such a wrapper cannot be a map's key
+	client := reflect.ValueOf(rdb)
+	if client.Kind() != reflect.Pointer {
+		return newGates(clustered)
 	}
 	gatesMu.Lock()
 	defer gatesMu.Unlock()
-	g := gatesByClient[rdb].Value()
+	g := gatesByClient[client.Pointer()].Value()
 	if g == nil {
 		g = newGates(clustered)
-		gatesByClient[rdb] = weak.Make(g)
-		runtime.AddCleanup(g, forgetGates, rdb)
+		g.client = rdb
+		gatesByClient[client.Pointer()] = weak.Make(g)
+		runtime.AddCleanup(g, forgetGates, client.Pointer())
 	}
 	return g
 }
@@ -122,11 +127,11 @@ func newGates(clustered bool) *gates {
 	return g
 }
 
-func forgetGates(rdb redis.UniversalClient) {
+func forgetGates(client uintptr) {
 	gatesMu.Lock()
 	defer gatesMu.Unlock()
-	if gatesByClient[rdb].Value() == nil {
-		delete(gatesByClient, rdb)
+	if gatesByClient[client].Value() == nil {
+		delete(gatesByClient, client)
 	}
 }
 

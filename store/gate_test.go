@@ -53,7 +53,7 @@ func TestTheStoresOfAClientShareTheirPipelines(t *testing.T) {
 			s, _ := newStore(t)
 			s.rdb.AddHook(echo)
 			synctest.Test(t, func(t *testing.T) {
-				rdb := struct{ redis.UniversalClient }{s.rdb} // so that its gate is made in the bubble
+				rdb := &struct{ redis.UniversalClient }{s.rdb} // so that its gate is made in the bubble
 				var callers sync.WaitGroup
 				began := time.Now()
 				for i := range 200 {
