@@ -57,7 +57,7 @@ func send(ctx context.Context, rdb redis.UniversalClient, cmds []redis.Cmder) {
 }
 
 // noticeFailover has a cluster client reload its map of slots if a node gave no
-// answer, or has become a replica. Its pipelines would otherwise go on to the old
+// answer, or has become a replica, which Valkey words its own way. Its pipelines would otherwise go on to the old
 // primary for up to a minute.
 func (s *Store) noticeFailover(ctx context.Context, cmds []redis.Cmder) {
 	if s.cluster != nil && slices.ContainsFunc(cmds, misdirected) {
@@ -66,7 +66,7 @@ func (s *Store) noticeFailover(ctx context.Context, cmds []redis.Cmder) {
 }
 
 func misdirected(cmd redis.Cmder) bool {
-	return cmd.Err() != nil && (unanswered(cmd) || mentions(cmd.Err(), "READONLY") || redirected(cmd))
+	return cmd.Err() != nil && (unanswered(cmd) || mentions(cmd.Err(), "READONLY", "non local key") || redirected(cmd))
 }
 
 func unanswered(cmd redis.Cmder) bool {

@@ -77,9 +77,13 @@ func (s *counterSuite) TestWhatTopKeepsGivesWayToHits() {
 	}
 
 	link.cut()
-	for _, key := range numberedKeys(5000) {
+	for i, key := range numberedKeys(5000) {
 		c.Hit(key)
 		idle.Hit(key)
+		if i == 100 { // with a failed batch in each shard no more is sealed, so timing decides nothing
+			s.Require().Error(c.Flush(s.ctx()))
+			s.Require().Error(idle.Flush(s.ctx()))
+		}
 	}
 	s.Positive(idle.Stats().Refused)
 	s.InEpsilon(idle.Stats().Accepted, c.Stats().Accepted, 0.05)
